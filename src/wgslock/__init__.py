@@ -1,0 +1,1 @@
+"""A lockfile and a test gate for WebGPU kernels."""

@@ -1,0 +1,49 @@
+"""The two kinds of expected failure. Anything else is our bug, and shows a traceback."""
+
+from collections.abc import Iterable
+
+
+class Problem(Exception):
+    """A failure that one message explains. The message ends with the next step."""
+
+    kind = ""
+
+    def __init__(self, message: str, file: str | None = None, line: int | None = None) -> None:
+        super().__init__(message, file, line)
+        self.message, self.file, self.line = message, file, line
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.file, self.line) if part)
+        return f"{place}: {self.message}" if place else self.message
+
+
+class BadInput(Problem):
+    """The project's files or the command line are wrong."""
+
+    kind = "input"
+
+
+class MachineFault(Problem):
+    """This machine cannot do the work."""
+
+    kind = "machine"
+
+
+def near_miss(word: str, known: Iterable[str]) -> str:
+    """The sentence that follows "unknown X": the likeliest intended name, or the choices."""
+    from difflib import get_close_matches
+
+    names = {name.lower(): name for name in sorted(known)}
+    if close := get_close_matches(word.lower()[:200], names, n=1):
+        return f"Did you mean `{names[close[0]]}`?"
+    return f"Choose from: {some(list(names.values()), 16)}." if names else "None is declared."
+
+
+def some(items: list[str], most: int = 6) -> str:
+    """A comma-separated list that stays short."""
+    rest = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

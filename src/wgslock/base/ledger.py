@@ -1,0 +1,169 @@
+"""Freshness: which bytes a piece of work really read and wrote, and whether they still stand.
+
+A file's stat spares reading it again, but only if its last change lies before the moment that we
+looked (git's rule for racy files). ctime is part of the stat, so no edit can keep it.
+"""
+
+import glob
+import os
+import posixpath
+import stat
+from hashlib import sha256
+from typing import Any
+
+from wgslock.base import bounds
+from wgslock.base.errors import BadInput, near_miss, some
+from wgslock.base.files import decode, load_state, save_state
+from wgslock.base.project import Project
+
+Stat = tuple[int, int, int, int]
+Entry = tuple[Stat | None, bytes | None]  # a stat that can be trusted; the sha256, None if absent
+
+
+def _stat(path: str) -> Stat | None:
+    try:
+        found = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    if not stat.S_ISREG(found.st_mode):
+        return None
+    return found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino
+
+
+def _clock(project: Project) -> int:
+    """The time by the file system's own clock, with its granularity."""
+    marker = project.make_state()
+    os.utime(marker)
+    return marker.stat().st_ctime_ns
+
+
+def _trusted(found: Stat | None, now: int) -> Stat | None:
+    return found if found and found[2] < now else None
+
+
+def listing(root: str, folder: str) -> list[str]:
+    """Everything under a folder that is not itself a folder; links are not followed."""
+    found = []
+    try:
+        with os.scandir(f"{root}/{folder}") as entries:
+            for entry in entries:
+                path = f"{folder}/{entry.name}"
+                found += listing(root, path) if entry.is_dir(follow_symlinks=False) else [path]
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    return found
+
+
+def _matches(project: Project, pattern: str) -> list[str]:
+    paths = glob.glob(pattern, root_dir=project.root, recursive=True)
+    paths = [posixpath.normpath(path.replace(os.sep, "/")) for path in paths]
+    ours = tuple(f"{project.build}/{name}/" for name in (*project.kernels(), "_reports"))
+    return sorted({p for p in paths if not p.startswith(ours) and (project.root / p).is_file()})
+
+
+class Ledger:
+    """Reads a project's files, and remembers each. A path is relative to the project's root."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.files: dict[str, Entry] = {}
+        self.globs: dict[str, list[str]] = {}
+        self.folders: dict[str, int] = {}
+        self._content: dict[str, bytes | None] = {}
+        self._started = _clock(project)
+
+    def find(self, path: str, limit: int = bounds.SOURCE_BYTES) -> bytes | None:
+        """A file's bytes, or None if it is absent, which is remembered too."""
+        if path in self._content:
+            return self._content[path]
+        if "\0" in path or not self.project.holds(path):
+            raise BadInput(f"`{path}` lies outside the project. Move or copy it inside.")
+        full = os.path.join(self.project.root, path)
+        data = None
+        if found := _stat(full):
+            if found[0] > limit:
+                raise BadInput(f"the file size limit is {limit >> 20} MiB. Split this file.", path)
+            with open(full, "rb") as file:
+                data = file.read()
+        digest = None if data is None else sha256(data).digest()
+        self.files[path] = _trusted(found, self._started), digest
+        self._content[path] = data
+        return data
+
+    def read(self, path: str, limit: int = bounds.SOURCE_BYTES) -> bytes:
+        data = self.find(path, limit)
+        if data is None:
+            folder = posixpath.dirname(path)
+            others = glob.glob("*", root_dir=self.project.root / folder)
+            hint = near_miss(posixpath.basename(path), others) if others else "Create it."
+            raise BadInput(f"there is no file {path}. {hint}")
+        return data
+
+    def text(self, path: str) -> str:
+        return decode(self.read(path), path)
+
+    def witness(self, path: str) -> None:
+        """Remember a file that other code has read. If it changed meanwhile, trust nothing."""
+        self.read(path, bounds.DATA_BYTES)
+        if self.files[path][0] is None:
+            self.files[path] = None, b"edited during the work"
+
+    def glob(self, pattern: str) -> list[str]:
+        if posixpath.isabs(pattern) or "\0" in pattern or not self.project.holds(pattern):
+            raise BadInput(f"`{pattern}` lies outside the project. Give a pattern inside it.")
+        return self.globs.setdefault(pattern, _matches(self.project, pattern))
+
+    def own(self, folder: str, digests: dict[str, bytes]) -> None:
+        """Remember a folder that we have just filled: these files, and no others."""
+        now = _clock(self.project)
+        for name, digest in digests.items():
+            path = f"{folder}/{name}"
+            self.files[path] = _trusted(_stat(f"{self.project.root}/{path}"), now), digest
+        self.folders[folder] = len(digests)
+
+    def stamp(self, name: str, settings: dict[str, str], value: Any) -> None:
+        """Save the work's result, with everything that it depended on."""
+        saved = settings, self.files, self.globs, self.folders, value
+        save_state(self.project.state / name, saved)
+
+
+class Stamp:
+    """Saved work. `value` holds if `stale` is empty; otherwise `stale` says what changed."""
+
+    def __init__(self, project: Project, name: str, settings: dict[str, str]) -> None:
+        self._project, self._path = project, project.state / name
+        self._saved = load_state(self._path)
+        self.value: Any = self._saved[-1] if self._saved else None
+        self.files: dict[str, Entry] = self._saved[1] if self._saved else {}
+        self.touched: set[str] = set()
+        self.stale = some(self._changes(settings)) if self._saved else "no earlier result is saved"
+
+    def save(self) -> None:
+        save_state(self._path, (*self._saved[:-1], self.value))
+
+    def _changes(self, settings: dict[str, str]) -> list[str]:
+        old, files, globs, folders, _ = self._saved
+        root = str(self._project.root)
+        changes = [f"{name} changed" for name in settings if old.get(name) != settings[name]]
+        now = 0
+        for path, (known, digest) in files.items():
+            found = _stat(f"{root}/{path}")
+            if found == known and (found or digest is None):
+                continue
+            if found and digest is not None:
+                now = now or _clock(self._project)
+                with open(f"{root}/{path}", "rb") as file:
+                    if sha256(file.read(bounds.DATA_BYTES + 1)).digest() == digest:
+                        files[path] = _trusted(found, now), digest
+                        continue
+            self.touched.add(path)
+            changes.append(f"{path} {'changed' if found else 'is gone'}")
+        for pattern, paths in globs.items():
+            if _matches(self._project, pattern) != paths:
+                changes.append(f"other files match {pattern}")
+        for folder, count in folders.items():
+            if not changes and len(listing(root, folder)) != count:
+                changes.append(f"{folder} holds a file that was not built")
+        if now and not changes:
+            self.save()
+        return changes

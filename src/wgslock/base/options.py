@@ -1,0 +1,36 @@
+"""What a command can be told."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Options(NamedTuple):
+    targets: Sequence[str] = ()  # kernels; for a few commands, paths
+    why: bool = False
+    jobs: int | None = None
+    adapter: str | None = None
+    runtime: str | None = None
+    timeout: float | None = None
+    no_cache: bool = False
+    repeat: int | None = None
+    case: Sequence[str] = ()
+    variant: Sequence[str] = ()
+    tunable: Sequence[str] = ()
+    since: str | None = None
+    cache: str | None = None
+    cache_write: bool = False
+    shard: str | None = None
+    scheduler: str | None = None
+    every_adapter: bool = False
+    ref: str | None = None
+    no_outputs: bool = False
+    name: str | None = None
+    revision: str | None = None
+    save: str | None = None
+    compare: str | None = None
+    min_killed: float | None = None
+    max_mib: float | None = None
+
+    @property
+    def narrowed(self) -> bool:
+        return bool(self.case or self.variant or self.tunable)

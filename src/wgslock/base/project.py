@@ -1,0 +1,129 @@
+"""A project's folders and settings: `[tool.wgslock]` in pyproject.toml."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from wgslock.base.errors import BadInput, near_miss
+from wgslock.base.files import decode, read_if_present
+
+FOLDERS = ("variants", "templates", "golden", "build")
+KERNEL_SUFFIXES = (".yaml", ".yml", ".json")
+KERNEL_NAME = re.compile(r"[^\W_][\w.+-]{0,99}")
+DEFAULT_TIMEOUT = 60.0
+
+
+class Project:
+    """Where things are. Folder attributes are relative to `root`, with forward slashes."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = Path(os.path.realpath(root))
+        settings = _settings(self.root) or {}
+        self.variants, self.templates, self.golden, self.build = (
+            Path(os.path.normpath(settings.get(name, name))).as_posix() for name in FOLDERS
+        )
+        self.profiles: dict[str, Any] = settings.get("profiles", {})
+        self.timeout = float(settings.get("timeout", DEFAULT_TIMEOUT))
+        self.state = self.root / ".wgslock"
+        self.reports = self.root / self.build / "_reports"
+        sources = (self.variants, self.templates, self.golden)
+        self._homes = (self.root, *(Path(os.path.realpath(self.root / name)) for name in sources))
+        if any(home.is_relative_to(os.path.realpath(self.root / self.build)) for home in self._homes):
+            raise BadInput("`build` holds sources. Give it a folder of its own.", "pyproject.toml")
+
+    @classmethod
+    def find(cls, start: Path) -> "Project":
+        """The nearest project at or above `start`; else `start`, which has no kernel yet."""
+        start = start.resolve()
+        for folder in (start, *start.parents):
+            if (folder / "variants").is_dir() or _settings(folder) is not None:
+                return cls(folder)
+            if (folder / ".git").exists():
+                break
+        return cls(start)
+
+    def holds(self, path: str) -> bool:
+        """Whether a path, its links followed, lies in the project or a folder that it names."""
+        real = Path(os.path.realpath(self.root / path))
+        return any(real.is_relative_to(home) for home in self._homes)
+
+    def make_state(self) -> Path:
+        """The state folder's .gitignore, made if need be."""
+        marker = self.state / ".gitignore"
+        if read_if_present(marker) != b"*\n":
+            self.state.mkdir(exist_ok=True)
+            marker.write_bytes(b"*\n")
+        return marker
+
+    def kernels(self) -> dict[str, str]:
+        """Each kernel's name and file. A file whose name starts with `_` or `.` is not one."""
+        folder = self.root / self.variants
+        found: dict[str, str] = {}
+        for entry in sorted(os.listdir(folder)) if folder.is_dir() else []:
+            name, suffix = os.path.splitext(entry)
+            if suffix.lower() not in KERNEL_SUFFIXES or entry[0] in "_.":
+                continue
+            file = f"{self.variants}/{entry}"
+            if not KERNEL_NAME.fullmatch(name):
+                raise BadInput("rename this file: use letters, digits and `_.+-` only.", file)
+            if name in found:
+                raise BadInput(f"{found[name]} has the same kernel name. Rename one.", file)
+            found[name] = file
+        return found
+
+    def select(self, names: Sequence[str]) -> list[str]:
+        """The named kernels, or all of them. Selecting nothing is an error."""
+        known = self.kernels()
+        if not known:
+            raise BadInput(
+                f"there is no kernel file in {self.variants}/. Run `wgslock init` for a working "
+                "example, or `wgslock init path/to/shader.wgsl` to adopt a shader."
+            )
+        for name in names:
+            if name not in known:
+                raise BadInput(f"there is no kernel `{name}`. {near_miss(name, known)}")
+        return list(dict.fromkeys(names or known))
+
+    def records_file(self, kernel: str) -> str:
+        return f"{self.golden}/{kernel}.jsonl"
+
+    def digests_file(self, kernel: str) -> str:
+        return f"{self.golden}/{kernel}.digests.json"
+
+    def snapshots_folder(self, kernel: str) -> str:
+        return f"{self.golden}/{kernel}.snapshots"
+
+    def built(self, kernel: str) -> Path:
+        return self.root / self.build / kernel
+
+
+def _settings(root: Path) -> dict[str, Any] | None:
+    data = read_if_present(root / "pyproject.toml")
+    if data is None or b"wgslock" not in data:
+        return None
+    import tomllib
+
+    try:
+        tools = tomllib.loads(decode(data, "pyproject.toml")).get("tool", {})
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"{error}. Correct the TOML.", "pyproject.toml") from None
+    settings = tools.get("wgslock") if isinstance(tools, dict) else None
+    if settings is None:
+        return None
+    if not isinstance(settings, dict):
+        raise BadInput("write the settings as a table, [tool.wgslock].", "pyproject.toml")
+    for name, value in settings.items():
+        if name in FOLDERS:
+            wanted = "" if isinstance(value, str) and "\0" not in value else "a folder's path"
+        elif name == "timeout":
+            wanted = "" if type(value) in (int, float) and 0 < value < 1e6 else "seconds above 0"
+        elif name == "profiles":
+            wanted = "" if isinstance(value, dict) else "a table of profiles"
+        else:
+            hint = near_miss(name, (*FOLDERS, "timeout", "profiles"))
+            raise BadInput(f"unknown key `{name}` in [tool.wgslock]. {hint}", "pyproject.toml")
+        if wanted:
+            raise BadInput(f"set `{name}` in [tool.wgslock] to {wanted}.", "pyproject.toml")
+    return settings

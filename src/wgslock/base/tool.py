@@ -1,0 +1,49 @@
+"""The identity of the code that does the work, found without importing any of it."""
+
+import os
+import sys
+from functools import cache
+from pathlib import Path
+
+from wgslock.base.files import key
+
+PACKAGE = Path(__file__).parent.parent
+
+
+@cache
+def installed() -> dict[str, str]:
+    """Installed distributions and their versions."""
+    found: dict[str, str] = {}
+    for folder in filter(os.path.isdir, sys.path):
+        for entry in os.listdir(folder):
+            if entry.endswith(".dist-info"):
+                name, _, version = entry.removesuffix(".dist-info").partition("-")
+                found.setdefault(name.lower(), version)
+    return found
+
+
+def versions(*names: str) -> str:
+    return " ".join(f"{name}=={installed().get(name)}" for name in names)
+
+
+@cache
+def tool_key() -> str:
+    """Changes with wgslock's own source and with the libraries that shape its results."""
+    sources = []
+    for folder, inner, names in os.walk(PACKAGE):
+        inner[:] = sorted(name for name in inner if name != "__pycache__")
+        for name in sorted(name for name in names if name.endswith(".py")):
+            with open(os.path.join(folder, name), "rb") as file:
+                sources.append(file.read().replace(b"\r\n", b"\n"))
+    return key(versions("jinja2", "pyyaml", "msgspec", "numpy", "ml_dtypes"), *sources)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def user_cache() -> Path:
+    """Where drivers and adapter identities are kept, for all of a user's projects."""
+    if folder := os.environ.get("WGSLOCK_CACHE_DIR"):
+        return Path(folder).absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wgslock"
