@@ -1,0 +1,1 @@
+"""Expressions and templates, with the semantics of the Hub's Jinja engine."""
