@@ -1,0 +1,1 @@
+"""What wgslock knows of WGSL itself: declarations, layout, guards and mutants."""
