@@ -1,0 +1,1 @@
+"""Stage 3: a plan becomes build/<kernel>/, its digests and its Hub package."""

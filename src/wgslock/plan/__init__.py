@@ -1,0 +1,1 @@
+"""Stage 2: a kernel becomes runs and rendered WGSL."""
