@@ -1,0 +1,1 @@
+"""Arrays: how inputs are made, stored on a device, hashed and compared."""

@@ -1,0 +1,104 @@
+"""`reference: onnx`: expected values from onnxruntime, by the manifest's domain, name and opset."""
+
+from typing import Any
+
+import numpy as np
+
+from wgslock.base.errors import BadInput, MachineFault
+from wgslock.data.storage import Array
+from wgslock.plan.model import Operator
+
+# Each quantised operand that has a zero point, by operator. See `_unsigned`.
+_ZERO_POINTS = {
+    "ConvInteger": {0: 2, 1: 3},
+    "MatMulInteger": {0: 2, 1: 3},
+    "QLinearConv": {0: 2, 3: 5},
+    "QLinearMatMul": {0: 2, 3: 5},
+}
+_OUTPUT_ZERO_POINT = 7
+
+
+def _shifted(array: Array) -> Array:
+    return np.asarray(array.astype(np.int16) + 128).astype(np.uint8)
+
+
+def _unsigned(name: str, operands: list[Array | None]) -> bool:
+    """Move int8 operands and their zero points up by 128, which changes no result: on CPUs without
+    VNNI, onnxruntime's uint8 x int8 products saturate. Returns whether the output moved too."""
+    for value, zero in _ZERO_POINTS.get(name, {}).items():
+        operands += [None] * (zero + 1 - len(operands))
+        if (operand := operands[value]) is not None and operand.dtype == np.int8:
+            point = operands[zero]
+            operands[value], operands[zero] = (
+                _shifted(operand),
+                _shifted(np.zeros((), np.int8) if point is None else point),
+            )
+    point = operands[_OUTPUT_ZERO_POINT] if name in _ZERO_POINTS and len(operands) > _OUTPUT_ZERO_POINT else None
+    if moved := point is not None and point.dtype == np.int8:
+        operands[_OUTPUT_ZERO_POINT] = _shifted(np.asarray(point))
+    return moved
+
+
+def run_onnx(
+    operator: Operator, inputs: dict[str, Array], attrs: dict[str, Any], wanted: list[str]
+) -> dict[str, Array]:
+    try:
+        import onnx
+        import onnxruntime
+        from onnx import helper
+    except ImportError:
+        raise MachineFault("`reference: onnx` needs onnx and onnxruntime. Install wgslock's `onnx` extra.") from None
+    domain = "" if operator.domain == "ai.onnx" else operator.domain
+    opset = operator.opset or (1 if domain else 21)
+    operands: list[Array | None] = [inputs.get(name) for name, _ in operator.inputs]
+    attrs, results = dict(attrs), [name for name, _ in operator.outputs]
+    try:
+        schema = onnx.defs.get_schema(operator.name, opset, domain)
+    except onnx.defs.SchemaError:
+        schema = None  # one of onnxruntime's own
+    if schema and all(formal.option != formal.option.Variadic for formal in schema.inputs):
+        by_name = {upstream: inputs.get(name) for name, upstream in operator.inputs}
+        if by_name.keys() <= {formal.name for formal in schema.inputs}:
+            # A manifest may turn one of the operator's inputs into an attribute, as with `axes`.
+            by_name |= {
+                f.name: _operand(attrs.pop(f.name))
+                for f in schema.inputs
+                if f.name in attrs and f.name not in schema.attributes
+            }
+            operands = [by_name.get(formal.name) for formal in schema.inputs]
+        for name, value in attrs.items():
+            if name in schema.attributes and schema.attributes[name].type.name.startswith("FLOAT"):
+                attrs[name] = np.asarray(value, float).tolist()
+    moved = _unsigned(operator.name if not domain else "", operands)
+    while operands and operands[-1] is None:
+        operands.pop()
+    feeds = {f"in{at}": np.asarray(array, order="C") for at, array in enumerate(operands) if array is not None}
+    names = [f"in{at}" if f"in{at}" in feeds else "" for at in range(len(operands))]
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    try:
+        given = {name: value for name, value in attrs.items() if value != []}
+        node = helper.make_node(
+            operator.name, names, [f"out_{n}" if n in wanted else "" for n in results], domain=domain, **given
+        )
+        sources = [
+            helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(a.dtype), a.shape)
+            for n, a in feeds.items()
+        ]
+        graph = helper.make_graph(
+            [node], "reference", sources, [helper.make_empty_tensor_value_info(f"out_{n}") for n in wanted]
+        )
+        opsets = [helper.make_opsetid(name, version) for name, version in ({"": 21} | {domain: opset}).items()]
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString()
+        arrays = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"]).run(None, feeds)
+    except Exception as error:  # onnxruntime's errors share no base class
+        raise BadInput(
+            f"onnxruntime refuses this case: {str(error).strip()[-400:].rstrip('.')}. "
+            "Give its outputs `data`, or use a Python `reference`."
+        ) from None
+    return {name: array.astype(np.int16) - 128 if moved else array for name, array in zip(wanted, arrays, strict=True)}
+
+
+def _operand(value: Any) -> Array:
+    array = np.asarray(value)
+    return array.astype(np.float32 if array.dtype.kind == "f" and array.size else np.int64)

@@ -1,0 +1,151 @@
+"""Arrays as Python sees them, as a buffer holds them, and as they are hashed."""
+
+import sys
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from wgslock.plan.model import Shape, Tensor
+from wgslock.wgsl.layout import Type, round_up
+
+Array = np.ndarray[Any, np.dtype[Any]]
+_SCALARS = {"f32": "<f4", "f16": "<f2", "i32": "<i4", "u32": "<u4", "bool": "<u4"}
+_QUIET_NAN = 0x7FC00000
+
+assert sys.byteorder == "little", "WebGPU's buffers and our hashes are little-endian"
+
+
+def named_dtype(name: str) -> np.dtype[Any]:
+    if name == "bfloat16":
+        import ml_dtypes
+
+        return np.dtype(ml_dtypes.bfloat16)
+    return np.dtype(name)
+
+
+def is_float(dtype: np.dtype[Any]) -> bool:
+    return "float" in dtype.name
+
+
+@cache
+def _compact(type_: Type) -> tuple[np.dtype[Any], Array]:
+    """A WGSL type without its padding, and where each of its bytes lies in the buffer."""
+    if type_.scalar:
+        return np.dtype(_SCALARS[type_.scalar]), np.arange(type_.size)
+    if type_.element:
+        inner, places = _compact(type_.element)
+        starts = np.arange(type_.count) * type_.stride
+        return np.dtype((inner.base, (type_.count, *inner.shape))), (starts[:, None] + places).ravel()
+    members = [(name, offset, *_compact(inner)) for name, offset, inner in type_.fields]
+    dtype = np.dtype([(name, inner) for name, _, inner, _ in members])
+    return dtype, np.concatenate([offset + places for _, offset, _, places in members])
+
+
+def element_dtype(tensor: Tensor) -> np.dtype[Any]:
+    """A vector or a matrix adds axes: its dtype has a shape."""
+    return _compact(tensor.layout)[0] if tensor.layout else named_dtype(tensor.dtype)
+
+
+def full_shape(tensor: Tensor) -> Shape:
+    return (*tensor.shape, *element_dtype(tensor).shape)
+
+
+def leaves(array: Array, name: str = "") -> Iterator[tuple[str, Array]]:
+    """The arrays of plain numbers in a structured one, each with its path."""
+    if not array.dtype.names:
+        yield name, array
+    for field in array.dtype.names or ():
+        yield from leaves(array[field], f"{name}.{field}")
+
+
+def cast(values: Any, dtype: np.dtype[Any], *, wide: bool = False) -> Array:
+    """Convert without losing an integer; raises ValueError. With `wide`, floats are not rounded."""
+    if dtype.names:
+        known = values.keys() if isinstance(values, dict) else getattr(getattr(values, "dtype", None), "names", None)
+        if set(known or ()) != set(dtype.names):
+            raise ValueError(f"it must have the fields {', '.join(dtype.names)}")
+        parts = {name: cast(values[name], dtype[name].base, wide=wide) for name in dtype.names}
+        first = parts[dtype.names[0]]
+        array = np.empty(
+            first.shape[: first.ndim - dtype[0].ndim],
+            [(name, part.dtype, dtype[name].shape) for name, part in parts.items()],
+        )
+        for name, part in parts.items():
+            array[name] = part
+        return array
+    array = np.asarray(values)
+    if array.dtype == dtype:
+        return array
+    if array.dtype.kind not in "biuf" and not is_float(array.dtype):
+        raise ValueError(f"it holds {array.dtype}, not numbers")
+    with np.errstate(all="ignore"):
+        if is_float(dtype):
+            return array.astype(np.float64 if wide else dtype, copy=False)
+        narrowed = array.astype(dtype)
+        if not (kept := narrowed == array).all():
+            raise ValueError(f"it holds {array[~kept].flat[0]}, which is no {dtype.name}")
+    return narrowed
+
+
+def encode(tensor: Tensor, elements: Array) -> Array:
+    """A buffer's bytes, padded to its bound size. Raises ValueError where narrowing is checked."""
+    if tensor.layout:
+        places = _compact(tensor.layout)[1]
+        rows = np.zeros((tensor.count, round_up(tensor.layout.size, tensor.layout.align)), np.uint8)
+        rows[:, places] = raw_bytes(elements).reshape(tensor.count, len(places))
+        data = rows.ravel()
+    elif tensor.dtype == "int64":
+        limits = np.iinfo(tensor.stored)
+        data = raw_bytes(cast(elements.clip(limits.min, limits.max) if tensor.saturating else elements, limits.dtype))
+    else:
+        data = raw_bytes(elements.astype(named_dtype(tensor.stored), copy=False))
+    padding = tensor.bound_size - len(data)
+    return np.concatenate([data, np.zeros(padding, np.uint8)]) if padding else data
+
+
+def decode(tensor: Tensor, data: Array) -> Array:
+    """The elements in a buffer's bytes, still in their stored dtype."""
+    if not tensor.layout:
+        return data[: tensor.size].view(named_dtype(tensor.stored)).reshape(tensor.shape)
+    dtype, places = _compact(tensor.layout)
+    rows = data[: tensor.size].reshape(tensor.count, round_up(tensor.layout.size, tensor.layout.align))
+    return raw_bytes(rows[:, places]).view(dtype.base).reshape(full_shape(tensor))
+
+
+def as_viewed(tensor: Tensor, elements: Array) -> Array:
+    """An input as the kernel is told to see it."""
+    if tensor.strides is None or 0 in tensor.shape:
+        return (elements if tensor.strides is None else elements[:0]).reshape(full_shape(tensor))
+    strides = [stride * elements.itemsize for stride in tensor.strides]
+    return np.ndarray(tensor.shape, elements.dtype, elements, tensor.offset * elements.itemsize, strides)
+
+
+def raw_bytes(array: Array) -> Array:
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+
+
+def same_bits(left: Array | None, right: Array | None) -> bool:
+    if left is None or right is None or left.dtype != right.dtype or left.shape != right.shape:
+        return False
+    words = np.uint8 if left.nbytes % 8 else np.uint64
+    return np.array_equal(raw_bytes(left).view(words), raw_bytes(right).view(words))
+
+
+def _widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    if dtype.names:
+        return np.dtype([(name, _widened(dtype[name].base), dtype[name].shape) for name in dtype.names])
+    return np.dtype("<f4") if is_float(dtype) else dtype
+
+
+def hashed_bytes(array: Array) -> Array:
+    """What a golden hash covers: row-major, floats as float32, one NaN, and no padding."""
+    with np.errstate(invalid="ignore"):
+        wide = array.astype(_widened(array.dtype), order="C", copy=False)
+    if any(is_float(leaf.dtype) and np.isnan(leaf).any() for _, leaf in leaves(wide)):
+        wide = wide.copy()
+        for _, leaf in leaves(wide):
+            if is_float(leaf.dtype):
+                leaf.view(np.uint32)[np.isnan(leaf)] = _QUIET_NAN
+    return raw_bytes(wide)

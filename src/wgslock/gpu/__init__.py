@@ -1,0 +1,1 @@
+"""Stage 4: runs execute in workers and become observations."""

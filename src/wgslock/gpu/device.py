@@ -1,0 +1,124 @@
+"""Adapters and devices. Only a worker imports this."""
+
+import ctypes
+import importlib
+import os
+import re
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from wgslock.base.errors import MachineFault
+from wgslock.data.storage import Array
+from wgslock.gpu.adapters import RUNTIMES, VALIDATOR, Target
+from wgslock.read.profiles import Profile
+
+# WebGPU's usage flags, which both runtimes share.
+MAP_READ, COPY_SRC, COPY_DST, UNIFORM, STORAGE, INDIRECT, QUERY_RESOLVE = 0x1, 0x4, 0x8, 0x40, 0x80, 0x100, 0x200
+COMPUTE = 0x4
+_FILL_BYTES = 4 << 20
+_RANKS = {"DiscreteGPU": 0, "IntegratedGPU": 1}
+
+
+@cache
+def library(runtime: str) -> Any:
+    if loader := os.environ.get("WGSLOCK_VULKAN_LOADER"):
+        ctypes.CDLL(loader)  # the runtime asks for it by name, and gets the one that is loaded
+    try:
+        module = importlib.import_module(RUNTIMES[runtime])
+    except ImportError as error:
+        raise MachineFault(f"the {runtime} runtime is missing ({error}). Install wgslock's `dawn` extra.") from None
+    if runtime == "wgpu":  # without this, a missing driver silently becomes OpenGL
+        extras = importlib.import_module("wgpu.backends.wgpu_native.extras")
+        extras.set_instance_extras(backends=["Vulkan", "Metal", "DX12"])
+    return module
+
+
+@cache
+def adapters(runtime: str, pinned: bool) -> dict[Target, Any]:
+    """Distinct adapters, the fastest kind first."""
+    found: dict[Target, Any] = {}
+    listed = library(runtime).gpu.enumerate_adapters_sync()
+    for adapter in sorted(listed, key=lambda adapter: _RANKS.get(adapter.info["adapter_type"], 2)):
+        info = adapter.info
+        if info["backend_type"] in ("Vulkan", "Metal", "D3D12"):
+            name = f"{info['device']}, {info['description'] or 'unknown driver'}, {info['backend_type']}"
+            found.setdefault(Target(runtime, pinned, name, info["adapter_type"] != "CPU"), adapter)
+    return found
+
+
+def _adapter(target: Target) -> Any:
+    if target == VALIDATOR:
+        os.environ["WGPU_BACKEND_TYPE"] = "Null"
+        return library("dawn").gpu.request_adapter_sync()
+    if target not in adapters(target.runtime, target.pinned):
+        raise MachineFault(f"the adapter {target.name} is gone. Run the command again.")
+    return adapters(target.runtime, target.pinned)[target]
+
+
+class Device:
+    """A device with exactly a profile's limits; any that we left out would be the adapter's own."""
+
+    def __init__(self, target: Target, profile: Profile, *, timed: bool = False) -> None:
+        adapter = _adapter(target)
+        self.target, self.profile, self.error = target, profile, library(target.runtime).GPUError
+        limits = {re.sub(r"(?<=[a-z])(?=[A-Z0-9])", "-", name).lower(): n for name, n in profile.limits.items()}
+        for name, value in limits.items():
+            if value > adapter.limits[name] if name.startswith("max") else value < adapter.limits[name]:
+                raise MachineFault(
+                    f"the profile `{profile.name}` needs {name} of {value}, and {target.name} has "
+                    f"{adapter.limits[name]}. Choose another adapter, or lower the profile."
+                )
+        offered = {*adapter.features, *["subgroups"] * ("subgroup" in adapter.features)}
+        self.features = offered & {*profile.features, *["timestamp-query"] * timed}
+        spelled = [name if name in adapter.features else "subgroup" for name in sorted(self.features)]
+        self.handle = adapter.request_device_sync(required_features=spelled, required_limits=limits)
+        self.queue = self.handle.queue
+        self._fills: dict[int, Any] = {}
+        self._staging: list[Any] = []
+
+    def buffer(self, size: int, usage: int, data: Any = None) -> Any:
+        buffer = self.handle.create_buffer(size=size, usage=usage | COPY_DST)
+        if data is not None:
+            self.write(buffer, 0, data)
+        return buffer
+
+    def write(self, buffer: Any, offset: int, data: Any) -> None:
+        self.queue.write_buffer(buffer, offset, data)
+
+    def fill(self, encoder: Any, buffer: Any, size: int, byte: int) -> None:
+        if size <= 4096:
+            self.write(buffer, 0, bytes([byte]) * size)
+            return
+        if byte not in self._fills:
+            self._fills[byte] = self.buffer(_FILL_BYTES, COPY_SRC, bytes([byte]) * _FILL_BYTES)
+        for at in range(0, size, _FILL_BYTES):
+            encoder.copy_buffer_to_buffer(self._fills[byte], 0, buffer, at, min(_FILL_BYTES, size - at))
+
+    def staging(self, sizes: list[int]) -> list[tuple[Any, int]]:
+        """A mappable buffer and an offset for each size. Few buffers serve, and they are kept."""
+        places, ends = [], [0]
+        for size in sizes:
+            if ends[-1] and ends[-1] + size > self.profile.limits["maxBufferSize"]:
+                ends.append(0)
+            places.append((len(ends) - 1, ends[-1]))
+            ends[-1] += size + 255 & ~255
+        self._staging += [None] * (len(ends) - len(self._staging))
+        for at, end in enumerate(ends):
+            if self._staging[at] is None or self._staging[at].size < end:
+                self._staging[at] = self.buffer(max(end, 1 << 16), MAP_READ)
+        return [(self._staging[at], offset) for at, offset in places]
+
+    def mapped(self, buffer: Any, size: int) -> Array:
+        """A staging buffer's bytes, which stay valid until it is unmapped."""
+        buffer.map_sync("READ_NOSYNC" if self.target.runtime == "wgpu" else MAP_READ, 0, size)
+        view = buffer.read_mapped(0, size, copy=False)
+        return np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(np.frombuffer(view, np.uint8).ctypes.data))
+
+    def tick_nanoseconds(self) -> float:
+        """Dawn's timestamps are nanoseconds. wgpu's are the adapter's ticks."""
+        if self.target.runtime != "wgpu":
+            return 1.0
+        native = importlib.import_module("wgpu.backends.wgpu_native._ffi").lib
+        return float(native.wgpuQueueGetTimestampPeriod(self.queue._internal))

@@ -1,0 +1,120 @@
+"""Executes a job's runs, and says what was seen. Nothing here knows of golden records."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+
+from wgslock.gpu.device import Device
+from wgslock.gpu.job import Fault, Job, Seen
+from wgslock.gpu.piece import Piece, saved
+from wgslock.gpu.programs import Program, prepare
+from wgslock.gpu.results import Result, Results, Trail
+from wgslock.gpu.stage import Stage, tensors_of
+from wgslock.plan.model import Run
+
+Event = tuple[str, Seen | None]  # a key and its observation; with None, work on that key begins
+Open = Callable[[str], Device]  # the device for a profile's name
+
+# A case up to this size executes twice, with other guards and poison: that costs less than its
+# compilation. A larger one does so only when its first result is suspect.
+_ALWAYS_TWICE = 256 << 10
+
+
+def programs_of(job: Job, run: Run, *, guarded: bool = True) -> list[Program]:
+    tensors, profiles = tensors_of(job.call, run), [job.profiles[name] for name in run.profiles]
+    return [prepare(step, job.texts[step.shader], tensors, profiles, guarded=guarded) for step in run.steps]
+
+
+def observe(job: Job, open_: Open) -> Iterator[Event]:
+    live: dict[str, tuple[Run, list[Program]]] = {}
+    for key, run in zip(job.keys, job.call.runs, strict=True):
+        try:
+            live[key] = run, programs_of(job, run)
+        except Fault as fault:
+            yield key, fault.seen
+    start = Trail.start(job.call)
+    trails, sources = dict.fromkeys(live, start), {}
+    seen = {key: Seen(notes=sorted({note for p in live[key][1] for note in p.notes})) for key in live}
+    for index in range(job.call.slices):
+        last = index == job.call.slices - 1
+        yield job.key, None
+        piece = Piece(job, index)
+        if job.against == "wants":
+            piece.ask()
+            sources = {name: sources.get(name, start).then(arrays) for name, arrays in piece.wants.items()}
+            if last:
+                yield job.key, Seen(sources={name: trail.hashes() for name, trail in sources.items()})
+        contents, results = piece.contents() if live else {}, Results(job.call, piece)
+        for profile in dict.fromkeys(run.profiles[0] for run, _ in live.values()):
+            group = {key: entry for key, entry in live.items() if entry[0].profiles[0] == profile}
+            device = open_(profile)
+            with closing(
+                Stage(device, job.call, contents, [p for _, programs in group.values() for p in programs])
+            ) as stage:
+                for key, (run, programs) in group.items():
+                    yield key, None
+                    try:
+                        stage.set(run, programs)
+                        result = _examine(job, stage, results, piece)
+                    except (Fault, device.error) as error:
+                        del live[key]
+                        yield key, error.seen if isinstance(error, Fault) else rejected(error)
+                        continue
+                    trails[key] = trails[key].then(result.arrays)
+                    seen[key].differences = seen[key].differences or result.differences
+                    if job.capture and key == job.keys[0]:
+                        seen[key].arrays = [saved(array) for array in result.arrays]
+                    if last:
+                        seen[key].hashes = trails[key].hashes()
+                        seen[key].against = {"wants": job.key, "first": job.keys[0]}.get(job.against, "")
+                        yield key, seen[key]
+        start.forget()
+
+
+def rejected(error: Exception) -> Seen:
+    gist = " ".join(str(error).split()).removeprefix("Validation Error Caused by: ")[:600].rstrip(".")
+    return Seen(fault="launch", message=f"the runtime rejects the launch: {gist}. Match the bindings to the shader.")
+
+
+def _examine(job: Job, stage: Stage, results: Results, piece: Piece) -> Result:
+    """Execute a run, and make sure that its result depends on its inputs alone."""
+
+    def execute(*, guards: bool = False, poison: bool = False) -> Result:
+        with stage.execute(guards=guards, poison=poison) as contents:
+            return results.of(contents)
+
+    def check_repeats(count: int) -> None:
+        for again in (execute() for _ in range(count)):
+            if not again.agrees(first):
+                raise Fault(
+                    "race",
+                    "the run disagrees with itself from one execution to the next. Look for a missing barrier or "
+                    "two threads that write one element; if any order is right, set `canonical` or a tolerance.",
+                    differences=first.contrast(again, "vary"),
+                )
+
+    first = execute()
+    if job.against == "first" and not piece.wants and first.readable:
+        piece.wants["passing run"] = list(first.arrays)
+    check_repeats(job.repeat - 1)
+    if job.call.size > _ALWAYS_TWICE and first.readable and not first.differences and not first.poisoned:
+        return first
+    second = execute(guards=True, poison=True)
+    if second.agrees(first):
+        _ = first.arrays  # raises where a word is out of range
+        return first
+    check_repeats(3)
+    if not (other := execute(guards=True)).agrees(first):
+        raise Fault(
+            "out-of-bounds",
+            "the result depends on what lies past the end of a buffer. This driver would read zero there, and others "
+            "do not. Check the index before reading, or waive this with `guard: false` on the port.",
+            differences=first.contrast(other, "come from out of bounds"),
+        )
+    if execute(poison=True).agrees(first):  # so it was chance that made the two differ
+        raise Fault("race", "the run disagrees with itself now and then. Look for a missing barrier.")
+    raise Fault(
+        "unwritten",
+        "the result depends on memory that no pass wrote. Write every element; or give a partly written or "
+        "added-to output `init: zero`, and such an intermediate `zeroInit: true`.",
+        differences=first.contrast(second, "were not written, or come from unwritten memory"),
+    )

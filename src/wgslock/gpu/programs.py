@@ -1,0 +1,172 @@
+"""A step becomes a pipeline: checked against the profiles, guarded, and compiled."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from wgslock.base.errors import MachineFault
+from wgslock.gpu import limits
+from wgslock.gpu.device import COMPUTE, Device
+from wgslock.gpu.job import Fault
+from wgslock.plan.model import Bound, Step, Tensor
+from wgslock.read.profiles import PACKED_DOT, Profile
+from wgslock.wgsl.constants import Unknown
+from wgslock.wgsl.guards import GUARD, guardable, instrument
+from wgslock.wgsl.module import Module, Variable
+from wgslock.wgsl.source import split_list, without_enable
+
+Slot = tuple[int, int]  # group and binding
+_ACCESS = {"write": "write-only", "read": "read-only", "read_write": "read-write"}
+_SAMPLED = {"u32": "uint", "i32": "sint"}
+_PLACE = re.compile(r"(?:┌─ \w*|WGSL: )?:(\d+):\d+")
+_NOISE = re.compile(r"^\s*(Validation Error|Caused by:|In wgpu\w+|- While .*|[┌│].*|\d+ │.*|\^+|)\s*$")
+
+
+class Reflection:
+    """What a shader's text says, for one entry point and its constants."""
+
+    def __init__(self, text: str, entry: str, constants: tuple[tuple[str, float], ...]) -> None:
+        self.module = Module(text, {name: int(n) if n.is_integer() else n for name, n in constants})
+        self.features = limits.needed_features(self.module)
+        self.guardable = guardable(self.module)
+        self.variables: dict[Slot, Variable] = {}
+        self.least: dict[Slot, int] = {}  # the bytes that a binding must have
+        self.demands: list[limits.Demand] = []
+        self.notes: list[str] = []
+        self.used = self.module.used_by(entry)
+        try:
+            for variable in (variable for variable in self.used if "binding" in variable.attributes):
+                self.variables[slot := self.module.slot(variable)] = variable
+                self.least[slot] = self.module.type(variable.type).size if variable.space else 0
+            self.demands = limits.shader_demands(self.module, entry) if entry in self.module.functions else []
+        except Unknown as error:
+            self.notes.append(f"not every limit and guard was checked, as {error}; `wgslock check-dawn` checks limits")
+
+
+reflect = lru_cache(maxsize=512)(Reflection)
+
+
+@dataclass(frozen=True)
+class Program:
+    """A step, ready to compile. `margins` gives the bytes of guard in each guarded binding."""
+
+    step: Step
+    text: str
+    reflection: Reflection
+    margins: dict[Slot, int]
+    notes: list[str]
+
+
+def prepare(step: Step, text: str, tensors: dict[str, Tensor], profiles: list[Profile], *, guarded: bool) -> Program:
+    """Raises a Fault where the step exceeds a profile."""
+    found = reflect(text, step.entry, step.constants)
+    for profile in profiles:
+        limits.hold_features(found.features, profile)
+        limits.hold([*found.demands, *limits.launch_demands(step, tensors)], profile, step)
+    notes, margins = list(found.notes), {}
+    room = min(profiles[0].limits["maxStorageBufferBindingSize"], profiles[0].limits["maxBufferSize"])
+    for bound in step.bindings if not step.skipped else ():
+        slot, tensor = (bound.group, bound.binding), tensors.get(bound.resource)
+        size = tensor.bound_size if tensor else len(bound.data)
+        if size < found.least.get(slot, 0):
+            message = f"`{bound.name}` is {found.variables[slot].type}, which takes at least {found.least[slot]} bytes"
+            raise Fault("limit", f"in pass {step.id}, {message}, and its buffer has {size}. Match its dtype and shape.")
+        guard = found.guardable.get(found.variables[slot].name) if slot in found.variables else None
+        if guarded and guard and (tensor is None or tensor.guard):
+            if size + GUARD * guard.stride <= room:
+                margins[slot] = GUARD * guard.stride
+            else:
+                notes.append(f"`{bound.resource}` fills a whole binding in some case, and is not guarded there")
+    result = _guarded(found, tuple(margins))
+    if result is None:
+        notes.append(
+            f"{step.shader} is not guarded: it takes an arrayLength through a pointer, beside an unguarded buffer"
+        )
+    return Program(step, result or text, found, margins if result else {}, notes)
+
+
+@lru_cache(maxsize=512)
+def _guarded(found: Reflection, slots: tuple[Slot, ...]) -> str | None:
+    guards = {found.variables[slot].name: found.guardable[found.variables[slot].name] for slot in slots}
+    open_ended = (v.name for v in found.used if v.name in found.guardable and not found.guardable[v.name].fixed)
+    return instrument(found.module, guards, everything=all(name in guards for name in open_ended))
+
+
+def _layout_entry(bound: Bound, variable: Variable | None, tensor: Tensor | None) -> tuple[str, tuple[Any, ...]]:
+    if bound.sampler:
+        linear = "linear" in (bound.sampler.mag_filter, bound.sampler.min_filter)
+        return "sampler", (("type", "filtering" if linear else "non-filtering"),)
+    if not (variable and tensor and tensor.texture):
+        return "buffer", (("type", bound.kind),)
+    arguments = [*split_list(variable.type.partition("<")[2][:-1]), "", ""]
+    if bound.kind == "storage-texture":
+        return "storage_texture", (("format", tensor.texture), ("access", _ACCESS.get(arguments[1], "write-only")))
+    return "texture", (("sample_type", _SAMPLED.get(arguments[0], "float32" if "32" in tensor.texture else "float")),)
+
+
+def compile_program(device: Device, program: Program, tensors: dict[str, Tensor]) -> tuple[Any, list[Any]]:
+    """The pipeline, and the layout of each of its bind groups."""
+    step, found = program.step, program.reflection
+    for feature in sorted(found.features - {PACKED_DOT} - device.features):
+        raise MachineFault(
+            f"{device.target.name} lacks {feature}. Choose another adapter, or list the variant under `untested`."
+        )
+    entries = tuple(
+        (b.group, b.binding, *_layout_entry(b, found.variables.get((b.group, b.binding)), tensors.get(b.resource)))
+        for b in step.bindings
+    )
+    try:
+        return _pipeline(device, program.text, step.entry, step.constants, entries)
+    except device.error as error:
+        complaint = str(error)
+    try:  # the user is shown what the compiler says of their own text, not of the guarded one
+        _pipeline(device, found.module.text, step.entry, step.constants, entries)
+    except device.error as error:
+        raise wgsl_fault(str(error), step.shader, found.module.text, device.target.runtime) from None
+    message = f"the shader compiles, but not with guards: {_gist(complaint)}. Set `guard: false` on its ports, and report this."
+    raise Fault("wgsl", message, file=step.shader)
+
+
+@lru_cache(maxsize=256)
+def _pipeline(device: Device, text: str, entry: str, constants: Any, entries: tuple[Any, ...]) -> tuple[Any, list[Any]]:
+    gpu = device.handle
+    if device.target.runtime == "wgpu" and "subgroups" in text:  # which runs the builtins, and rejects the directive
+        text = without_enable(text, "subgroups")
+    groups = range(max((entry[0] + 1 for entry in entries), default=0))
+    layouts = [_group_layout(device, tuple(entry[1:] for entry in entries if entry[0] == group)) for group in groups]
+    stage = {"module": gpu.create_shader_module(code=text), "entry_point": entry, "constants": dict(constants)}
+    return gpu.create_compute_pipeline(
+        layout=gpu.create_pipeline_layout(bind_group_layouts=layouts), compute=stage
+    ), layouts
+
+
+@lru_cache(maxsize=256)
+def _group_layout(device: Device, entries: tuple[Any, ...]) -> Any:
+    wide = "float" if "float32-filterable" in device.features else "unfilterable-float"
+    described = [
+        {
+            "binding": binding,
+            "visibility": COMPUTE,
+            kind: {key: wide if value == "float32" else value for key, value in rest},
+        }
+        for binding, kind, rest in entries
+    ]
+    return device.handle.create_bind_group_layout(entries=described)
+
+
+def _gist(complaint: str) -> str:
+    lines = [line.strip() for line in complaint.splitlines() if not _NOISE.match(line)]
+    if "Error while parsing WGSL" in complaint:
+        lines = [lines[0].partition("error: ")[2] or lines[0]]
+    return "; ".join(dict.fromkeys(lines[:4])).replace("Shader '' ", "")[:600].rstrip(". ")
+
+
+def wgsl_fault(complaint: str, shader: str, text: str, runtime: str) -> Fault:
+    lines = text.split("\n")
+    # naga points at the function first, and underlines the expression further down.
+    marked = re.findall(r"(\d+) │.*\n\s*│[^\n]*\^", complaint) or _PLACE.findall(complaint)[:1]
+    line = min(int(marked[-1]), len(lines)) if marked else None
+    excerpt = f"\n{shader}:{line} | {lines[line - 1].strip()[:200]}" if line else ""
+    step = "Correct the WGSL" + ("; if Chrome accepts it, set `runtime: dawn`" if runtime == "wgpu" else "")
+    return Fault("wgsl", f"{runtime} rejects the shader: {_gist(complaint)}.{excerpt}\n{step}.", file=shader, line=line)

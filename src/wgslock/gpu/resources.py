@@ -1,0 +1,82 @@
+"""A tensor in device memory: a buffer with its guard, or a texture."""
+
+from typing import Any
+
+import numpy as np
+
+from wgslock.data.storage import Array
+from wgslock.gpu.device import COPY_SRC, INDIRECT, STORAGE, UNIFORM, Device
+from wgslock.plan.model import Tensor
+from wgslock.wgsl.layout import round_up
+
+# What unwritten memory holds: as a float of any width it is huge and finite, so that a sum, a
+# minimum or a maximum shows it, and a product with zero does not. The second is negative.
+POISONS = 0x7B, 0xFB
+_TEXTURE_COPIES, _TEXTURE_SAMPLED, _TEXTURE_STORAGE = 0x3, 0x4, 0x8
+
+
+class Buffer:
+    def __init__(self, device: Device, tensor: Tensor, margin: int, kinds: set[str], index: int) -> None:
+        self._device, self.tensor, self.margin, self._index = device, tensor, margin, index
+        self.size = self.read_size = tensor.bound_size
+        usage = COPY_SRC | STORAGE | UNIFORM * ("uniform" in kinds) | INDIRECT * ("indirect" in kinds)
+        self.handle = device.buffer(self.size + margin, usage)
+        self.guard = b""
+
+    def load(self, encoder: Any, data: Array | None, poison: int) -> None:
+        if data is None:
+            self._device.fill(encoder, self.handle, self.size, poison)
+        else:
+            self._device.write(self.handle, 0, data)
+
+    def arm(self, flipped: bool, writable: bool) -> None:
+        """Each buffer's guard holds other bytes, so that copying one into another shows."""
+        low = (0x11 + 2 * self._index) & 0xFF
+        unsigned = flipped and not writable and self.tensor.stored.startswith("uint")
+        guard = bytes([0, 0] if unsigned else [low ^ 0xFE, 0xFA] if flipped else [low, 0x7A]) * (self.margin // 2)
+        if guard and (writable or guard != self.guard):
+            self._device.write(self.handle, self.size, guard)
+        self.guard = guard
+
+    def binding(self, margin: int) -> Any:
+        return {"buffer": self.handle, "offset": 0, "size": self.size + margin}
+
+    def copy_out(self, encoder: Any, staging: Any, offset: int) -> None:
+        encoder.copy_buffer_to_buffer(self.handle, 0, staging, offset, self.size)
+
+    def content(self, read: Array) -> Array:
+        return read[: self.tensor.size]
+
+
+class Texture:
+    """WebGPU defines texture access out of bounds, so a texture has no guard."""
+
+    margin, guard = 0, b""
+
+    def __init__(self, device: Device, tensor: Tensor, margin: int, kinds: set[str], index: int) -> None:
+        self._device, self.tensor = device, tensor
+        height, width, _ = tensor.shape
+        self._extent, self._row = (width, height, 1), tensor.size // height
+        self.read_size = round_up(self._row, 256) * height
+        usage = _TEXTURE_COPIES | _TEXTURE_SAMPLED | _TEXTURE_STORAGE * ("storage-texture" in kinds)
+        self.handle = device.handle.create_texture(size=self._extent, format=tensor.texture, usage=usage)
+
+    def load(self, encoder: Any, data: Array | None, poison: int) -> None:
+        data = np.full(self.tensor.size, poison, np.uint8) if data is None else data
+        self._device.queue.write_texture({"texture": self.handle}, data, {"bytes_per_row": self._row}, self._extent)
+
+    def arm(self, flipped: bool, writable: bool) -> None:
+        pass
+
+    def binding(self, margin: int) -> Any:
+        return self.handle.create_view()
+
+    def copy_out(self, encoder: Any, staging: Any, offset: int) -> None:
+        place = {"buffer": staging, "offset": offset, "bytes_per_row": round_up(self._row, 256)}
+        encoder.copy_texture_to_buffer({"texture": self.handle}, place, self._extent)
+
+    def content(self, read: Array) -> Array:
+        return read.reshape(self._extent[1], -1)[:, : self._row].ravel()
+
+
+Resource = Buffer | Texture

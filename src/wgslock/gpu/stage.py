@@ -1,0 +1,148 @@
+"""One case's tensors on a device, on which its runs execute one after another."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from msgspec.structs import asdict
+
+from wgslock.data.storage import Array
+from wgslock.gpu.device import STORAGE, UNIFORM, Device
+from wgslock.gpu.job import Fault
+from wgslock.gpu.programs import Program, compile_program
+from wgslock.gpu.resources import POISONS, Buffer, Resource, Texture
+from wgslock.plan.model import Bound, Call, Run, Tensor
+
+_WRITABLE = ("storage", "storage-texture")
+
+
+def tensors_of(call: Call, run: Run) -> dict[str, Tensor]:
+    return {tensor.name: tensor for tensor in (*call.outputs, *call.inputs, *run.scratch)}
+
+
+class Stage:
+    """`contents` holds the bytes that ports start with. Inputs are uploaded once."""
+
+    def __init__(self, device: Device, call: Call, contents: dict[str, Array], programs: list[Program]) -> None:
+        self._device, self._call, self._contents = device, call, contents
+        self._margins: dict[str, int] = defaultdict(int)
+        self._kinds: dict[str, set[str]] = defaultdict(set)
+        for program in programs:
+            for bound in program.step.bindings:
+                margin = program.margins.get((bound.group, bound.binding), 0)
+                self._margins[bound.resource] = max(margin, self._margins[bound.resource])
+                self._kinds[bound.resource].add(bound.kind)
+            if program.step.indirect:
+                self._kinds[program.step.indirect[0]].add("indirect")
+        self._outputs = [tensor.name for tensor in call.outputs]
+        self._resources: dict[str, Resource] = {}
+        self._loaded: set[str] = set()  # the inputs that hold their data
+        self._work: list[tuple[Any, list[Any], Program]] = []
+        self._written: set[str] = set()
+        self._scratch: set[str] = set()
+
+    def close(self) -> None:
+        for resource in self._resources.values():
+            resource.handle.destroy()
+
+    def set(self, run: Run, programs: list[Program]) -> None:
+        """Compile a run and bind its resources. A skipped pass is compiled all the same."""
+        tensors = tensors_of(self._call, run)
+        compiled = [(*compile_program(self._device, program, tensors), program) for program in programs]
+        live = [entry for entry in compiled if not entry[2].step.skipped]
+        used = {bound.resource for _, _, program in live for bound in program.step.bindings}
+        used |= {program.step.indirect[0] for _, _, program in live if program.step.indirect}
+        for name in [name for name, old in self._resources.items() if tensors.get(name) != old.tensor]:
+            self._resources.pop(name).handle.destroy()
+        for index, (name, tensor) in enumerate(tensors.items()):
+            if name not in self._resources and (name in used or name in self._outputs):
+                kind = Texture if tensor.texture else Buffer
+                self._resources[name] = kind(self._device, tensor, self._margins[name], self._kinds[name], index)
+        self._scratch = {tensor.name for tensor in run.scratch}
+        self._written = {b.resource for _, _, p in live for b in p.step.bindings if b.kind in _WRITABLE}
+        self._work = [(pipeline, self._groups(layouts, program), program) for pipeline, layouts, program in live]
+
+    def _groups(self, layouts: list[Any], program: Program) -> list[Any]:
+        entries: list[list[Any]] = [[] for _ in layouts]
+        for bound in program.step.bindings:
+            resource = self._bind(bound, program.margins.get((bound.group, bound.binding), 0))
+            entries[bound.group].append({"binding": bound.binding, "resource": resource})
+        create = self._device.handle.create_bind_group
+        return [create(layout=layout, entries=group) for layout, group in zip(layouts, entries, strict=True)]
+
+    def _bind(self, bound: Bound, margin: int) -> Any:
+        if bound.sampler:
+            return self._device.handle.create_sampler(**asdict(bound.sampler))
+        if bound.resource:
+            return self._resources[bound.resource].binding(margin)
+        data = bound.data + bytes([POISONS[0]]) * margin
+        return {"buffer": self._device.buffer(len(data), UNIFORM if bound.kind == "uniform" else STORAGE, data)}
+
+    def reset(self, encoder: Any, *, guards: bool = False, poison: bool = False) -> None:
+        """Put everything that a run can write back to its start. The flags flip guards and poison."""
+        for name, resource in self._resources.items():
+            if name not in self._loaded:
+                # With a source and no contents, it is an intermediate with zeroInit.
+                resource.load(encoder, self._contents.get(name), 0 if resource.tensor.source else POISONS[poison])
+            if name in self._written or name in self._outputs or name in self._scratch:
+                self._loaded.discard(name)
+            else:
+                self._loaded.add(name)
+            resource.arm(guards, name in self._written)
+
+    def dispatch(self, encoder: Any, **options: Any) -> None:
+        work = encoder.begin_compute_pass(**options)
+        for pipeline, groups, program in self._work:
+            work.set_pipeline(pipeline)
+            for at, group in enumerate(groups):
+                work.set_bind_group(at, group)
+            if indirect := program.step.indirect:
+                work.dispatch_workgroups_indirect(self._resources[indirect[0]].handle, indirect[1])
+            else:
+                work.dispatch_workgroups(*program.step.dispatch)
+        work.end()
+
+    @contextmanager
+    def execute(self, *, guards: bool = False, poison: bool = False) -> Iterator[list[Array]]:
+        """Run once. Yields each output's bytes, which are mapped memory: copy what must last."""
+        encoder = self._device.handle.create_command_encoder()
+        self.reset(encoder, guards=guards, poison=poison)
+        self.dispatch(encoder)
+        inputs = [name for name in sorted(self._written) if name not in (*self._outputs, *self._scratch)]
+        whole = [self._resources[name] for name in (*self._outputs, *inputs)]
+        guarded = [r for name in sorted(self._written) if isinstance(r := self._resources[name], Buffer) and r.margin]
+        sizes = [resource.read_size for resource in whole] + [buffer.margin for buffer in guarded]
+        places = self._device.staging(sizes)
+        for resource, place in zip(whole, places, strict=False):
+            resource.copy_out(encoder, *place)
+        for buffer, place in zip(guarded, places[len(whole) :], strict=True):
+            encoder.copy_buffer_to_buffer(buffer.handle, buffer.size, *place, buffer.margin)
+        self._device.queue.submit([encoder.finish()])
+        ends = {staging: offset + size for (staging, offset), size in zip(places, sizes, strict=True)}
+        mapped = {staging: self._device.mapped(staging, end) for staging, end in ends.items()}
+        try:
+            read = [mapped[staging][at : at + size] for (staging, at), size in zip(places, sizes, strict=True)]
+            contents = [resource.content(data) for resource, data in zip(whole, read, strict=False)]
+            for buffer, data in zip(guarded, read[len(whole) :], strict=True):
+                if data.tobytes() != buffer.guard:
+                    raise _overrun(buffer.tensor)
+            for name, data in zip(inputs, contents[len(self._outputs) :], strict=True):
+                if not np.array_equal(data, self._contents[name][: len(data)]):
+                    raise Fault(
+                        "input-changed",
+                        f"the shader changed the input `{name}`. Stop it, or list `{name}` under `outputs` too.",
+                    )
+            yield contents[: len(self._outputs)]
+        finally:
+            for staging in mapped:
+                staging.unmap()
+
+
+def _overrun(tensor: Tensor) -> Fault:
+    return Fault(
+        "out-of-bounds",
+        f"the shader writes past the end of `{tensor.name}` {list(tensor.shape)}. A browser may move that write onto "
+        "another element. Check the index before writing, or waive this with `guard: false` on the port.",
+    )

@@ -1,0 +1,69 @@
+"""Times a job's runs with GPU timestamps. The shaders are the built ones, with no guards."""
+
+import struct
+import time
+from collections.abc import Iterator
+from contextlib import closing
+
+from wgslock.base.errors import MachineFault
+from wgslock.gpu.device import COPY_SRC, QUERY_RESOLVE, Device
+from wgslock.gpu.job import Fault, Job, Seen
+from wgslock.gpu.observe import Event, Open, programs_of, rejected
+from wgslock.gpu.piece import Piece
+from wgslock.gpu.stage import Stage
+
+_WARM_UP = 3
+_BUDGET_SECONDS = 1.0  # for one run's samples, beyond the first three
+
+
+def measure(job: Job, open_: Open) -> Iterator[Event]:
+    """A sliced case is timed on its first slice, and scaled."""
+    yield job.key, None
+    contents = Piece(job, 0).contents()
+    for profile in dict.fromkeys(run.profiles[0] for run in job.call.runs):
+        device = open_(profile)
+        if "timestamp-query" not in device.features:
+            raise MachineFault(f"{device.target.name} has no GPU timestamps. Choose another adapter.")
+        group = {}
+        for key, run in zip(job.keys, job.call.runs, strict=True):
+            try:
+                group |= {key: (run, programs_of(job, run, guarded=False))} if run.profiles[0] == profile else {}
+            except Fault as fault:
+                yield key, fault.seen
+        with closing(
+            Stage(device, job.call, contents, [p for _, programs in group.values() for p in programs])
+        ) as stage:
+            for key, (run, programs) in group.items():
+                yield key, None
+                try:
+                    stage.set(run, programs)
+                    yield key, Seen(times=[job.call.slices * t for t in _samples(device, stage, job.repeat)])
+                except (Fault, device.error) as error:
+                    yield key, error.seen if isinstance(error, Fault) else rejected(error)
+
+
+def _samples(device: Device, stage: Stage, wanted: int) -> list[float]:
+    _batch(device, stage, 1)  # the driver compiles at the first dispatch
+    started = time.perf_counter()
+    _batch(device, stage, 1)
+    count = max(min(3, wanted), min(wanted, int(_BUDGET_SECONDS / (time.perf_counter() - started))))
+    warm_up = _WARM_UP if count == wanted else 0
+    return _batch(device, stage, warm_up + count)[warm_up:]
+
+
+def _batch(device: Device, stage: Stage, count: int) -> list[float]:
+    """Each sample is one compute pass, in microseconds. Buffers are reset once, before the first."""
+    queries = device.handle.create_query_set(type="timestamp", count=2 * count)
+    stamps = device.buffer(16 * count, QUERY_RESOLVE | COPY_SRC)
+    encoder = device.handle.create_command_encoder()
+    stage.reset(encoder)
+    for at in range(count):
+        writes = {"query_set": queries, "beginning_of_pass_write_index": 2 * at, "end_of_pass_write_index": 2 * at + 1}
+        stage.dispatch(encoder, timestamp_writes=writes)
+    device.queue.submit([encoder.finish()])
+    device.queue.read_buffer(stamps, 0, 4)  # wait: some drivers resolve only finished queries
+    encoder = device.handle.create_command_encoder()
+    encoder.resolve_query_set(queries, 0, 2 * count, stamps, 0)
+    device.queue.submit([encoder.finish()])
+    pairs = struct.iter_unpack("<2Q", device.queue.read_buffer(stamps))
+    return [(end - start) * device.tick_nanoseconds() / 1000 for start, end in pairs]
