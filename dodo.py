@@ -1,0 +1,1 @@
+from wgslock.tasks import *

@@ -1,0 +1,5 @@
+import sys
+
+from wgslock.cli import main
+
+sys.exit(main())

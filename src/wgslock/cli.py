@@ -1,0 +1,79 @@
+"""`wgslock <command> [kernel ...]`."""
+
+import argparse
+import os
+import signal
+import sys
+from pathlib import Path
+
+from wgslock.base.errors import BadInput, Problem, near_miss
+from wgslock.base.project import Project
+from wgslock.base.tool import installed
+from wgslock.commands.table import COMMANDS, DEFAULT, FLAGS, options_of, perform
+from wgslock.report.terminal import emit
+
+
+def _parser(command: str, named: bool) -> argparse.ArgumentParser:
+    listing = "\n".join(f"  {name:15}{entry.help}" for name, entry in COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        prog=f"wgslock {command if named else '[command]'}",
+        description=COMMANDS[command].help if named else f"A lockfile and a test gate for WebGPU kernels.\n\n{listing}",
+        epilog="Exit codes: 0 pass, 1 failed gate, 2 bad input or usage, 3 this machine can't do it.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    if COMMANDS[command].targets:
+        parser.add_argument("targets", nargs="*", metavar=COMMANDS[command].targets)
+    parser.add_argument("-C", dest="folder", metavar="FOLDER", default=".", help="work as if started there")
+    parser.add_argument("--version", action="store_true", help="print wgslock's version")
+    for name in COMMANDS[command].flags:
+        flag = FLAGS[name]
+        if flag.type is bool:
+            parser.add_argument(f"--{name}", dest=name, action="store_true", help=flag.help)
+        elif flag.type is list:
+            parser.add_argument(f"--{name}", dest=name, action="append", metavar=flag.value, help=flag.help)
+        else:
+            parser.add_argument(f"--{name}", dest=name, type=flag.type, metavar=flag.value, help=flag.help)
+    return parser
+
+
+def _run(arguments: list[str]) -> int:
+    at = 2 if arguments[:1] == ["-C"] else 0
+    named = len(arguments) > at and not arguments[at].startswith("-")
+    command = arguments.pop(at) if named else DEFAULT
+    command, _, subtask = command.partition(":")
+    if command not in COMMANDS:
+        raise BadInput(f"there is no command `{command}`. {near_miss(command, COMMANDS)}")
+    parsed, unknown = _parser(command, named).parse_known_intermixed_args(arguments)
+    for word in unknown:
+        name = word.lstrip("-").partition("=")[0]
+        takers = [other for other, entry in COMMANDS.items() if name in entry.flags]
+        hint = (
+            f"It is for {', '.join(takers)}."
+            if takers
+            else near_miss(word, (f"--{f}" for f in (*COMMANDS[command].flags, "help")))
+        )
+        raise BadInput(f"{command} does not take `{word}`. {hint}")
+    values = vars(parsed)
+    if values.pop("version"):
+        emit(f"wgslock {installed().get('wgslock', 'unknown')}")
+        return 0
+    if not os.path.isdir(folder := values.pop("folder")):
+        raise BadInput(f"there is no folder {folder}. Give `-C` one that exists.")
+    os.chdir(folder)
+    options = options_of(command, [*filter(None, [subtask]), *values.pop("targets", [])], values)
+    return perform(Project.find(Path.cwd()), command, options)
+
+
+def main() -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return _run(sys.argv[1:])
+    except Problem as problem:
+        emit(f"wgslock: {problem}", error=True)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # as in `wgslock list | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141

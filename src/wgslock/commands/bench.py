@@ -1,0 +1,148 @@
+"""`bench` and `tune`. Timings go to the reports only: never to golden/, or a kernel's build folder."""
+
+import json
+import statistics
+from pathlib import Path
+from typing import Any
+
+from wgslock.base.errors import BadInput
+from wgslock.base.files import write_atomically
+from wgslock.base.findings import Finding, Outcome
+from wgslock.commands.build import build_kernels, plans_of
+from wgslock.commands.session import Session
+from wgslock.commands.trials import conclude, conduct, open_trial
+from wgslock.golden.trial import Trial
+from wgslock.gpu.adapters import Target
+from wgslock.gpu.job import Seen
+from wgslock.plan.filters import check_filters, narrowed
+from wgslock.plan.model import Call
+from wgslock.report import timings
+
+SAMPLES = 20
+Timing = dict[str, Any]
+
+
+def _trials(session: Session) -> list[tuple[Target, Trial]]:
+    plans = plans_of(session, build_kernels(session))
+    check_filters(plans.values(), session.options)
+    session.report.partial |= session.options.narrowed
+    trials = []
+    for name, plan in plans.items():
+        with session.blame(name):
+            if calls := narrowed(plan, session.options):
+                (target,) = session.targets(plan.runtime)
+                trials.append((target, open_trial(session, plan, calls, target)))
+    return trials
+
+
+def _timing(kernel: str, call: Call, at: int, times: list[float]) -> Timing:
+    run, median = call.runs[at], statistics.median(times)
+    low, _, high = statistics.quantiles(times, method="inclusive")
+    rates = {"bandwidth": "gb_per_s", "gflops": "gflop_per_s"}
+    return {
+        "kernel": kernel,
+        "case": call.name,
+        "variant": run.variant,
+        "tunables": run.tunables,
+        "selected": run.selected,
+        "median_us": median,
+        "spread_us": high - low,
+        "samples": len(times),
+    } | {rates[kind]: amount / median / 1000 for kind, amount in call.metrics.items() if kind in rates and median}
+
+
+def measure(session: Session, target: Target, trial: Trial, picks: dict[str, list[int]]) -> list[Timing]:
+    """Time the picked runs of each case, one at a time. A run that dispatches nothing has no time."""
+    observed: dict[str, Seen] = {}
+    picks = {
+        subject.call.name: [
+            at for at in picks[subject.call.name] if not all(s.skipped for s in subject.call.runs[at].steps)
+        ]
+        for subject in trial.subjects
+    }
+    orders = [
+        trial.order(subject, chosen, 0, mode="time", repeat=SAMPLES)._replace(receive=observed.__setitem__)
+        for subject in trial.subjects
+        if (chosen := picks[subject.call.name])
+    ]
+    session.execute(target, orders, "timed", alone=True)
+    found, findings = [], []
+    for subject in trial.subjects:
+        for at in picks[subject.call.name]:
+            run, seen = subject.call.runs[at], observed.get(subject.keys[at]) or observed[subject.key]
+            if seen.fault:
+                where = Finding(kind=seen.fault, kernel=trial.kernel, case=subject.call.name, message=seen.message)
+                findings.append(where | {"variant": run.variant, "tunables": run.tunables})
+            else:
+                found.append(_timing(trial.kernel, subject.call, at, seen.times))
+    session.report.add(trial.kernel, Outcome(findings=findings, counts={"timed": len(found)}), target.label)
+    return found
+
+
+def _save(session: Session, name: str, document: dict[str, Any]) -> None:
+    project, data = session.project, (json.dumps(document, indent=1) + "\n").encode()
+    write_atomically(project.reports / name, data)
+    if session.options.save:
+        write_atomically(Path(session.options.save).absolute(), data)
+    session.report.notes.append(f"wrote {session.options.save or f'{project.build}/_reports/{name}'}")
+
+
+def _check_destination(session: Session) -> None:
+    project = session.project
+    ours = [project.root / project.golden, project.root / project.variants, *map(project.built, project.kernels())]
+    if session.options.save and any(Path(session.options.save).resolve().is_relative_to(folder) for folder in ours):
+        raise BadInput("timings vary by machine, so they stay out of kernels' folders. Give `--save` another place.")
+
+
+def _saved_medians(file: str) -> dict[str, float]:
+    try:
+        return {timings.name(entry): float(entry["median_us"]) for entry in json.loads(Path(file).read_bytes())["runs"]}
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        raise BadInput("this is not a saved result. Make one with `wgslock bench --save FILE`.", file) from None
+
+
+def bench(session: Session) -> None:
+    _check_destination(session)
+    before = _saved_medians(session.options.compare) if session.options.compare else {}
+    runs = []
+    for target, trial in _trials(session):
+        runs += measure(session, target, trial, {s.call.name: list(range(len(s.keys))) for s in trial.subjects})
+    if not runs and not session.report.findings:
+        raise BadInput("no selected run dispatches anything, so nothing was timed. Select another kernel or case.")
+    if runs:
+        _save(session, "bench.json", {"format": 1, "adapter": "; ".join(session.report.adapters), "runs": runs})
+    session.report.extras["bench"] = runs = [run | {"before_us": before.get(timings.name(run))} for run in runs]
+    session.show(timings.table(runs))
+
+
+def tune(session: Session) -> None:
+    """Only runs that pass the gate compete. Those that fail it are findings, as they are anywhere."""
+    _check_destination(session)
+    kernels: dict[str, Any] = {}
+    timed: list[Timing] = []
+    for target, trial in _trials(session):
+        conduct(session, target, [trial])
+        session.report.add(trial.kernel, conclude(session, trial), target.label)
+        failing = {s.call.name: {at for at, _ in trial.verdict(s).findings()} for s in trial.subjects}
+        passing = {
+            s.call.name: [at for at in range(len(s.keys)) if not {at, None} & failing[s.call.name]]
+            for s in trial.subjects
+        }
+        timed += (runs := measure(session, target, trial, passing))
+        winners, slower = timings.winners(runs)
+        kernels[trial.kernel] = [
+            _choice(s.call, winners[s.call.name]) for s in trial.subjects if s.call.name in winners
+        ]
+        session.report.add(trial.kernel, Outcome(notes=slower))
+    session.report.extras["bench"] = timed
+    if any(kernels.values()):
+        _save(session, "tuning.json", {"format": 1, "adapter": "; ".join(session.report.adapters), "kernels": kernels})
+    elif not session.report.findings:
+        raise BadInput("no selected run dispatches anything, so nothing was tuned. Select another kernel or case.")
+
+
+def _choice(call: Call, winner: Timing) -> dict[str, Any]:
+    """What a runtime needs to recognise the call, and to request this variant and tuning."""
+    inputs = {tensor.name: {"dtype": tensor.dtype, "shape": tensor.shape} for tensor in call.inputs}
+    chosen = {key: winner[key] for key in ("variant", "tunables", "median_us")}
+    return {"case": call.name, "inputs": inputs, "attrs": call.attrs} | chosen

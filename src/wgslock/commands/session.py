@@ -1,0 +1,127 @@
+"""What the commands of one invocation share: the report, the lock, the workers, and the one handler."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from wgslock.base.errors import MachineFault, Problem
+from wgslock.base.findings import Finding, finding_of
+from wgslock.base.options import Options
+from wgslock.base.project import Project
+from wgslock.gpu.adapters import Adapters, Target
+from wgslock.report import publish, terminal
+from wgslock.report.document import Report
+
+if TYPE_CHECKING:
+    from wgslock.gpu.pool import Executor, Order, Pool
+
+
+class Session:
+    """Holds nothing heavy until a command needs it, so that a no-op stays quick."""
+
+    def __init__(self, project: Project, options: Options, *, quiet: bool = False) -> None:
+        self.project, self.options, self.quiet = project, options, quiet
+        self.report = Report()
+        self.adapters = Adapters(lambda runtime, pinned: self.pool.probe(runtime, pinned), self.say)
+        self.cleanup = ExitStack()
+        self._locked = False
+
+    def say(self, text: str) -> None:
+        if not self.quiet:
+            terminal.emit(text, error=True)
+
+    def show(self, text: str) -> None:
+        if not self.quiet:
+            terminal.emit(text)
+
+    def why(self, kernel: str, reason: str) -> None:
+        if self.options.why:
+            self.show(f"{kernel}: {reason}")
+
+    def lock(self) -> bool:
+        """One command at a time changes a project. Returns whether we had to wait for another.
+
+        The lock ends with its process, however that ends.
+        """
+        if self._locked:
+            return False
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.project.make_state().with_name("lock"))
+        waited = False
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            waited = True
+            self.say("Waiting for another wgslock command in this project.")
+            lock.acquire()
+        self._locked = True
+        self.cleanup.callback(lock.release)
+        return waited
+
+    @cached_property
+    def pool(self) -> "Pool":
+        from wgslock.gpu.pool import Pool
+
+        return self.cleanup.enter_context(closing(Pool(self.options.jobs)))
+
+    @cached_property
+    def executor(self) -> "Executor":
+        if not self.options.scheduler:
+            return self.pool
+        from wgslock.gpu.cluster import Cluster
+
+        return self.cleanup.enter_context(closing(Cluster(self.options.scheduler)))
+
+    def targets(self, kernel_runtime: str | None) -> list[Target]:
+        """The adapters to run a kernel on. A kernel that names its runtime runs on no other."""
+        asked = ["wgpu", "dawn"] if self.options.runtime == "all" else [self.options.runtime or "wgpu"]
+        runtimes = [kernel_runtime] if kernel_runtime else asked
+        source = self.executor if self.options.scheduler else self.adapters
+        if self.options.every_adapter:
+            return [target for runtime in runtimes for target in source.every(runtime)]  # type: ignore[union-attr]
+        return [source.choose(runtime, self.options.adapter) for runtime in runtimes]  # type: ignore[union-attr]
+
+    def execute(self, target: Target, orders: "list[Order]", verb: str = "executed", *, alone: bool = False) -> None:
+        if not orders:
+            return
+        with closing(terminal.Progress(verb, sum(order.runs for order in orders), "run", quiet=self.quiet)) as progress:
+            for order, key, seen in self.executor.execute(target, orders, alone=alone):
+                order.receive(key, seen)
+                if not seen.sources:
+                    progress.advance()
+
+    @contextmanager
+    def blame(self, kernel: str | None = None) -> Iterator[None]:
+        """A user's mistake or the machine's becomes a finding, and other kernels go on."""
+        try:
+            yield
+        except Problem as problem:
+            self.report.fail(finding_of(problem, kernel))
+        except (OSError, MemoryError) as error:
+            self.report.fail(finding_of(machine_fault(error), kernel))
+
+    def run(self, name: str, command: "Callable[[Session], None]", *, reported: bool = True) -> terminal.Document:
+        """Run a command, and write its reports however it ends."""
+        self.report.commands.append(name)
+        try:
+            with self.cleanup, self.blame():
+                if reported:
+                    publish.withdraw(self.project)
+                command(self)
+        except KeyboardInterrupt:
+            self.report.fail(
+                Finding(kind="interrupted", message="stopped. Finished work is kept; run the command again.")
+            )
+        if reported:
+            with self.blame():
+                publish.publish(self.project, self.report.document())
+        return self.report.document()
+
+
+def machine_fault(error: BaseException) -> MachineFault:
+    if not isinstance(error, OSError):
+        return MachineFault("memory ran out. Free some, shrink the largest case, or lower `--jobs`.")
+    where = f" ({error.filename})" if error.filename else ""
+    return MachineFault(f"{error.strerror or error}{where}. Check the disk's space and permissions, and run again.")

@@ -1,0 +1,139 @@
+"""The commands and their flags, for both `wgslock` and `doit`."""
+
+import importlib
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from wgslock.base.errors import BadInput, near_miss
+from wgslock.base.options import Options
+from wgslock.base.project import Project
+from wgslock.commands.session import Session
+from wgslock.report import publish, terminal
+from wgslock.report.document import Report
+
+
+class Flag(NamedTuple):
+    type: type  # bool, str, int, float; or list, for one that may be repeated
+    value: str
+    help: str
+
+
+FLAGS = {
+    "why": Flag(bool, "", "say what made each piece of work run"),
+    "jobs": Flag(int, "N", "use N processes; the default is one for each core"),
+    "adapter": Flag(str, "NAME", "`software`, or part of an adapter's name; also WGSLOCK_ADAPTER"),
+    "runtime": Flag(str, "NAME", "`wgpu` (the default), `dawn`, or `all` for both"),
+    "timeout": Flag(float, "SECONDS", "stop a run after this long; the default is 60"),
+    "no-cache": Flag(bool, "", "execute everything"),
+    "repeat": Flag(int, "N", "execute each run N times afresh, to find races"),
+    "case": Flag(list, "NAME", "only this case; `*` matches any text"),
+    "variant": Flag(list, "ID", "only this variant"),
+    "tunable": Flag(list, "NAME=VALUE", "only runs with this value"),
+    "since": Flag(str, "REF", "trust the runs that this accepted commit proved"),
+    "cache": Flag(str, "URL", "read observations from a shared cache"),
+    "cache-write": Flag(bool, "", "also write to the shared cache"),
+    "shard": Flag(str, "I/N", "only the I-th of N equal shares"),
+    "scheduler": Flag(str, "ADDRESS", "execute on a Dask cluster"),
+    "every-adapter": Flag(bool, "", "execute on every distinct adapter"),
+    "ref": Flag(str, "REF", "compare with this commit, not with the accepted state"),
+    "no-outputs": Flag(bool, "", "compare WGSL only, and execute nothing"),
+    "name": Flag(str, "NAME", "the new kernel's name"),
+    "revision": Flag(str, "BRANCH", "the package's version on the Hub; the default is v1"),
+    "save": Flag(str, "FILE", "also write the result here"),
+    "compare": Flag(str, "FILE", "compare with a result that was saved earlier"),
+    "min-killed": Flag(float, "PERCENT", "fail if a kernel's cases catch fewer of its mutants"),
+    "max-mib": Flag(float, "MIB", "leave out cases larger than this; the default is 4"),
+}
+
+
+class Command(NamedTuple):
+    function: str  # module:name, imported only if it runs
+    help: str
+    flags: tuple[str, ...] = ()
+    targets: str = "kernel"  # what its arguments name
+    reported: bool = True  # whether it works on a project, and so writes reports
+
+
+_BUILD = ("why", "jobs")
+_GPU = (*_BUILD, "adapter", "runtime", "timeout")
+_NARROW = ("case", "variant", "tunable")
+_VERIFY = (
+    *_GPU,
+    "no-cache",
+    "repeat",
+    *_NARROW,
+    "since",
+    "cache",
+    "cache-write",
+    "shard",
+    "scheduler",
+    "every-adapter",
+)
+DEFAULT = "gate"
+COMMANDS = {
+    "gate": Command("verify:gate", "check-drift, then verify-golden (the default)", _VERIFY),
+    "build": Command("build:build", "render, digest and package every run's WGSL", _BUILD),
+    "check-drift": Command("build:check_drift", "fail where the build differs from the accepted one", _BUILD),
+    "verify-golden": Command("verify:verify_golden", "execute the plan, and compare with the records", _VERIFY),
+    "update-golden": Command(
+        "update:update_golden", "accept the build, and record its outputs", (*_GPU, "no-cache", "repeat")
+    ),
+    "check-dawn": Command("dawn:check_dawn", "validate every shader with Chrome's compiler", (*_BUILD, "no-cache")),
+    "diff": Command("diff:diff", "show what drifted, as a diff of WGSL", (*_GPU, "ref", "no-outputs")),
+    "list": Command("listing:list_plan", "show kernels, variants, tunings and cases", (*_BUILD, *_NARROW)),
+    "audit": Command(
+        "audit:audit", "list the bugs that no case would catch", (*_GPU, *_NARROW, "min-killed", "max-mib")
+    ),
+    "bench": Command("bench:bench", "time runs on the GPU", (*_GPU, *_NARROW, "save", "compare")),
+    "tune": Command("bench:tune", "find each case's fastest run that passes the gate", (*_GPU, *_NARROW, "save")),
+    "watch": Command("watch:watch", "verify again on every save", (*_GPU, *_NARROW), reported=False),
+    "clean": Command("build:clean", "remove what was built and cached"),
+    "init": Command("init:init", "start a project, or draft a kernel file from a shader", ("name",), "shader", False),
+    "import": Command("hub:import_package", "adopt a Hub package", ("name", "revision"), "folder-or-id"),
+    "check-package": Command("hub:check_package", "verify a Hub package's files and manifest", (), "folder"),
+    "merge-reports": Command("shards:merge_reports", "join the shards' reports into one verdict", (), "report"),
+    "schema": Command("init:print_schema", "print the JSON Schema of kernel files", (), "", False),
+}
+
+
+def options_of(command: str, targets: list[str], values: dict[str, Any]) -> Options:
+    """`values` holds the flags that were given, by name."""
+    given = {name: value for name, value in values.items() if value is not None and value is not False and value != []}
+    for name, value in given.items():
+        if FLAGS[name].type in (int, float) and not 0 < value < 1e6:
+            raise BadInput(f"`--{name} {value}` is out of range. Give a number above 0.")
+    runtimes = ["wgpu", "dawn"] + ["all"] * ("every-adapter" in COMMANDS[command].flags)
+    if given.get("runtime", "wgpu") not in runtimes:
+        raise BadInput(
+            f"there is no runtime `{given['runtime']}` for {command}. {near_miss(given['runtime'], runtimes)}"
+        )
+    if "adapter" not in given and os.environ.get("WGSLOCK_ADAPTER"):
+        given["adapter"] = os.environ["WGSLOCK_ADAPTER"]
+    return Options(targets, **{name.replace("-", "_"): value for name, value in given.items()})
+
+
+def function_of(command: str) -> Callable[[Session], None]:
+    module, _, name = COMMANDS[command].function.partition(":")
+    return getattr(importlib.import_module(f"wgslock.commands.{module}"), name)  # type: ignore[no-any-return]
+
+
+def perform(project: Project, command: str, options: Options, earlier: Report | None = None) -> int:
+    """Run a command, print its report, and return its exit code.
+
+    `earlier` gathers the commands of one doit invocation, so that report.json covers them all.
+    """
+    session = Session(project, options)
+    # Outside a project there is nothing to report on, and no folder of ours to put it in.
+    reported = COMMANDS[command].reported and (project.root / project.variants).is_dir()
+    document = session.run(command, function_of(command), reported=reported)
+    if reported and earlier:
+        earlier.absorb(document)
+        if len(earlier.commands) > 1:
+            with session.blame():
+                publish.publish(project, earlier.document())
+    if COMMANDS[command].reported or not document["ok"]:
+        terminal.emit(terminal.render(document, f"{project.build}/_reports" if reported else ""))
+        publish.tell_github(project, document)
+    interrupted = any(finding["kind"] == "interrupted" for finding in document["findings"])
+    return 130 if interrupted else int(document["exit"])

@@ -1,0 +1,77 @@
+"""Takes kernels through their trials: caches first, then the workers, then the verdicts."""
+
+from functools import partial
+
+from wgslock.artifacts.fresh import Built
+from wgslock.artifacts.origins import point_at_sources
+from wgslock.base.findings import Outcome
+from wgslock.base.ledger import Ledger
+from wgslock.commands.build import plans_of
+from wgslock.commands.session import Session
+from wgslock.commands.verify import passed_stamp
+from wgslock.golden.subjects import Docket
+from wgslock.golden.trial import Trial
+from wgslock.gpu.adapters import Target
+from wgslock.plan.filters import check_filters, narrowed
+from wgslock.plan.model import Call, Plan
+
+
+def open_trial(session: Session, plan: Plan, calls: list[Call], target: Target, **settings: object) -> Trial:
+    docket = Docket(Ledger(session.project), plan, target.identity, lenient=bool(settings.get("accepting")))
+    return Trial(docket, [docket.subject(call) for call in calls], session.options, **settings)  # type: ignore[arg-type]
+
+
+def conduct(session: Session, target: Target, trials: list[Trial]) -> None:
+    """Observe all that these trials lack. Their jobs share one queue."""
+    for trial in trials:
+        for stamp in () if trial.complete() else trial.state.glob("passed-*"):
+            stamp.unlink()  # a new observation may overturn an old pass
+        for reason in trial.reasons() if session.options.why else ():
+            session.why(trial.kernel, reason)
+    session.execute(target, [order for trial in trials for order in trial.orders()])
+    session.execute(target, [order for trial in trials for order in trial.second_looks()], "examined")
+    for trial in trials:
+        trial.remember()
+
+
+def conclude(session: Session, trial: Trial) -> Outcome:
+    return trial.outcome(partial(point_at_sources, session.project, trial.docket.plan))
+
+
+def verify_plans(session: Session, built: dict[str, Built], work: dict[Target, list[str]]) -> None:
+    options = session.options
+    needed = {name for names in work.values() for name in names}
+    plans = plans_of(session, {name: each for name, each in built.items() if name in needed or options.shard})
+    check_filters(plans.values(), options)
+    calls = {name: narrowed(plan, options) for name, plan in plans.items()}
+    if options.shard:
+        from wgslock.commands.shards import take_shard
+
+        calls = take_shard(session, plans, calls)
+    proved: dict[str, set[str]] = {}
+    if options.since:
+        from wgslock.commands.since import proofs_at
+
+        proved = proofs_at(session, options.since, list(plans))
+    shared = None
+    if options.cache:
+        from wgslock.golden.shared import SharedCache
+
+        shared = SharedCache(options.cache, session.report.notes.append)
+    for target, names in work.items():
+        trials = []
+        for name in (name for name in names if name in plans):
+            with session.blame(name):
+                trials.append(open_trial(session, plans[name], calls[name], target, proved=proved.get(name, ())))
+        if shared:
+            shared.lend(target, [trial for trial in trials if not trial.afresh and not trial.complete()])
+        conduct(session, target, trials)
+        if shared and options.cache_write:
+            shared.collect(target, trials)
+        for trial in trials:
+            outcome = conclude(session, trial)
+            session.report.add(trial.kernel, outcome, target.label)
+            counts = outcome["counts"]
+            if not (outcome["findings"] or session.report.partial or counts.get("trusted")):
+                again = outcome | {"counts": counts | {"executed": 0, "cached": counts["runs"]}}
+                trial.docket.ledger.stamp(*passed_stamp(session, trial.kernel, built[trial.kernel], target), again)

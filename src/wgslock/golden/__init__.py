@@ -1,0 +1,1 @@
+"""Stage 5: observations meet the committed records and become verdicts."""

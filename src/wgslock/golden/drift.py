@@ -1,0 +1,88 @@
+"""The drift gate: build/<kernel>/digests.json against its accepted copy."""
+
+import json
+import os
+import re
+from collections import defaultdict
+from hashlib import sha256
+
+from wgslock.artifacts.digests import DIGESTS, HEADER, parse_digests
+from wgslock.artifacts.folder import INDEX
+from wgslock.artifacts.fresh import Built
+from wgslock.base.errors import plural, some
+from wgslock.base.files import read_if_present
+from wgslock.base.findings import Finding, run_text
+from wgslock.base.project import Project
+
+_SHADER = re.compile(r"wgsl/(.*)\.[0-9a-f]{12}\.wgsl")
+_STEP = "See it with `wgslock diff {0}`; accept it with `wgslock update-golden {0}`."
+_NAMED = 8  # files in a message; the finding's `files` has all
+
+
+def check_drift(project: Project, kernel: str, built: Built) -> list[Finding]:
+    file = project.digests_file(kernel)
+    accepted = read_if_present(project.root / file)
+    if accepted is None:
+        message = (
+            f"this kernel has never been accepted. Run `wgslock update-golden {kernel}`, and commit {project.golden}/."
+        )
+        return [Finding(kind="drift", kernel=kernel, message=message, file=file)]
+    if sha256(accepted).digest() == built["digests"]:
+        return []
+    old = parse_digests(accepted, file)
+    new = parse_digests((project.built(kernel) / DIGESTS).read_bytes(), DIGESTS)
+    groups: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for name in sorted(old.keys() | new.keys()):
+        if old.get(name) != new.get(name):
+            state = "missing" if name not in new else "unknown" if name not in old else "changed"
+            groups[shader[1] if (shader := _SHADER.fullmatch(name)) else ""][state].append(name)
+    users = _users(project, kernel) if any(groups) else {}
+    findings = []
+    for stem, files in sorted(groups.items(), key=lambda group: not group[0]):
+        source = next(
+            (path for path in built["sources"] if stem and os.path.basename(path).startswith(f"{stem}.")), None
+        )
+        lines = [
+            f"the WGSL of {stem} differs from the accepted build." if stem else "these differ from the accepted build."
+        ]
+        if runs := list(dict.fromkeys(run for name in files.get("unknown", ()) for run in users.get(name, ()))):
+            lines.append(f"  in: {some(runs, _NAMED)}")
+        lines += [f"  {state} ({plural(len(names), 'file')}): {some(names, _NAMED)}" for state, names in files.items()]
+        message = "\n".join([*lines, _STEP.format(kernel)])
+        findings.append(Finding(kind="drift", kernel=kernel, message=message, file=source or file, files=dict(files)))
+    return findings
+
+
+def _users(project: Project, kernel: str) -> dict[str, list[str]]:
+    """The variants and tunings that use each built shader."""
+    index = json.loads((project.built(kernel) / INDEX).read_bytes())
+    users = defaultdict(list)
+    for run in index["runs"]:
+        label = run_text(run["variant"], run["tunables"])
+        for step in run["passes"]:
+            users[step["file"]].append(label)
+    for entry in index.get("locked", ()):
+        users[entry["file"]].append(entry["source"])
+    return users
+
+
+def orphans(project: Project) -> dict[str, list[str]]:
+    """Golden files whose kernel is gone, by that kernel's name. Other files there are not ours."""
+    folder, kernels = project.root / project.golden, project.kernels()
+    found = defaultdict(list)
+    for entry in sorted(os.listdir(folder)) if folder.is_dir() else []:
+        if (parts := re.fullmatch(r"(.+?)\.(digests\.json|jsonl|snapshots)", entry)) and parts[1] not in kernels:
+            text = (read_if_present(folder / entry) or b"").decode("utf-8-sig", "replace")
+            start = "".join(text[:2000].split())
+            records = start.startswith('{"kernel":') and '"sha256":[' in start
+            if records or start.startswith("".join(HEADER.split())) or (parts[2] == "snapshots" and parts[1] in found):
+                found[parts[1]].append(f"{project.golden}/{entry}")
+    return found
+
+
+def orphan_findings(project: Project) -> list[Finding]:
+    step = "Restore its kernel file, or run `wgslock update-golden` to remove"
+    return [
+        Finding(kind="orphan", kernel=kernel, message=f"this kernel is gone. {step} {some(files)}.", file=files[0])
+        for kernel, files in orphans(project).items()
+    ]

@@ -1,0 +1,157 @@
+"""A case as the gate sees it: its record, the keys of its runs, and the jobs that execute them.
+
+A key and its explanation under `--why` come from one description, so they cannot disagree.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from msgspec import msgpack
+from msgspec.structs import replace
+
+from wgslock.artifacts.stored import shader_text
+from wgslock.base import bounds
+from wgslock.base.code import Code, gather
+from wgslock.base.errors import BadInput
+from wgslock.base.files import key
+from wgslock.base.ledger import Ledger
+from wgslock.base.tool import tool_key, versions
+from wgslock.golden import snapshots
+from wgslock.golden.records import Record, format_record, parse_records
+from wgslock.gpu.job import Job
+from wgslock.plan.model import Call, Plan, Run
+from wgslock.read.schema import Source
+
+_encode = msgpack.Encoder().encode
+
+
+class Parts(NamedTuple):
+    """All that a run's observation depends on."""
+
+    wgsl: str
+    launch: str
+    inputs: str
+    bounds: str
+    adapter: str
+    tool: str
+
+
+WORDS = Parts(
+    "its WGSL",
+    "its launch",
+    "its inputs",
+    "its reference or tolerances",
+    "the adapter or its driver",
+    "wgslock or a library",
+)
+
+
+@dataclass
+class Subject:
+    call: Call
+    key: str  # of what its outputs should be
+    asks: bool  # whether anything but the record says so
+    parts: list[Parts]
+    keys: list[str]
+    record: Record | None
+    snapshot: snapshots.Snapshot
+    code: dict[str, Code]
+    files: dict[str, bytes]
+
+    def proofs(self) -> list[str]:
+        """For each run, all that its passing rests on, but for the adapter."""
+        record = format_record({"has": self.record, "wants": self.call.record})
+        return [key(*parts._replace(adapter=""), self.key, self.call.name, record) for parts in self.parts]
+
+
+def _sources(source: Source | None) -> Iterator[Source]:
+    if source:
+        yield source
+        for inner in (source.fields or {}).values():
+            yield from _sources(inner)
+
+
+def run_cost(call: Call, run: Run) -> float:
+    """A rough time in seconds, from the plan alone: compiling, then moving and computing."""
+    groups = sum(x * y * z for x, y, z in (step.dispatch for step in run.steps)) * call.slices
+    return 0.01 * len({step.shader for step in run.steps}) + call.size * 2e-9 + groups * 1e-5
+
+
+class Docket:
+    """One kernel's records, code and data, read through a ledger."""
+
+    def __init__(self, ledger: Ledger, plan: Plan, adapter: str, *, lenient: bool = False) -> None:
+        """With `lenient`, a damaged record file counts as an empty one: it is about to be replaced."""
+        self.ledger, self.plan, self._adapter = ledger, plan, key(adapter)
+        self.file = ledger.project.records_file(plan.kernel)
+        self._code: dict[str, Code] = {}
+        self._digests: dict[str, str] = {}
+        self._profiles = {p.name: key(_encode((p.limits, p.features, p.language))) for p in plan.profiles}
+        self.records: dict[str, Record] = {}
+        try:
+            self.records = parse_records(ledger.find(self.file, bounds.DATA_BYTES) or b"", self.file)
+        except BadInput:
+            if not lenient:
+                raise
+
+    def _gathered(self, *specs: str | None) -> dict[str, Code]:
+        named = [spec for spec in specs if spec and spec not in ("onnx", "snapshot")]
+        try:
+            self._code |= {s: gather(self.ledger, s, self.plan.uses) for s in named if s not in self._code}
+        except BadInput as error:
+            raise BadInput(error.message, error.file or self.plan.file, error.line) from None
+        return {spec: self._code[spec] for spec in named}
+
+    def _supplies(
+        self, sources: list[Source | None], *specs: str | None
+    ) -> tuple[dict[str, Code], dict[str, bytes], str]:
+        found = [inner for source in sources for inner in _sources(source)]
+        code = self._gathered(*specs, *(source.generator for source in found))
+        files = {source.file: self.ledger.read(source.file, bounds.DATA_BYTES) for source in found if source.file}
+        self._digests |= {path: key(data) for path, data in files.items() if path not in self._digests}
+        return code, files, key(*(entry.key for entry in code.values()), *(self._digests[path] for path in files))
+
+    def subject(self, call: Call, snapshot: snapshots.Snapshot | None = None) -> Subject:
+        plan, record = self.plan, self.records.get(call.name)
+        if snapshot is None:
+            snapshot = snapshots.load(self.ledger, plan.kernel, call, record) if plan.reference == "snapshot" else []
+        code, files, given = self._supplies([t.source for t in (*call.inputs, *call.outputs)], plan.canonical)
+        more_code, more_files, asked = self._supplies([w.expected for w in call.wants], plan.reference, plan.compare)
+        bounded = [want.bounded for want in call.wants]
+        inputs = key(_encode((call.inputs, call.outputs, call.batch, bounded)), given)
+        onnx = (plan.operator, versions("onnx", "onnxruntime")) if plan.reference == "onnx" else None
+        wants = key(inputs, asked, tool_key(), _encode((call.attrs, call.wants, onnx)), *(npy for _, npy in snapshot))
+        parts = [
+            Parts(*self._launch(run), inputs, wants if any(bounded) else "", self._adapter, tool_key())
+            for run in call.runs
+        ]
+        asks = bool(snapshot or plan.reference not in (None, "snapshot") or any(w.expected for w in call.wants))
+        keys = [key("".join(each)) for each in parts]
+        return Subject(call, wants, asks, parts, keys, record, snapshot, code | more_code, files | more_files)
+
+    def _launch(self, run: Run) -> tuple[str, str]:
+        steps = [(s.id, s.bindings, s.dispatch, s.entry, s.constants, s.indirect) for s in run.steps]
+        wgsl = key(b"".join([self.plan.shaders[step.shader].sha256 for step in run.steps]))
+        return wgsl, key(_encode((steps, run.scratch, [self._profiles[name] for name in run.profiles])))
+
+    def job(self, subject: Subject, picks: list[int], timeout: float, **settings: Any) -> Job:
+        """A job for the runs at these positions."""
+        plan, runs = self.plan, [subject.call.runs[at] for at in picks]
+        shaders = {step.shader for run in runs for step in run.steps}
+        return Job(
+            call=replace(subject.call, runs=runs, untested=[]),
+            keys=[subject.keys[at] for at in picks],
+            key=subject.key,
+            texts={name: shader_text(self.ledger.project, plan, name) for name in shaders},
+            profiles={profile.name: profile for profile in plan.profiles},
+            timeout=timeout,
+            code=subject.code,
+            files=subject.files,
+            reference=plan.reference,
+            canonical=plan.canonical,
+            compare=plan.compare,
+            operator=plan.operator,
+            snapshot=[npy for _, npy in subject.snapshot],
+            **settings,
+        )

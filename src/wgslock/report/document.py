@@ -1,0 +1,81 @@
+"""report.json: gathered as a command works, and the source of every other report."""
+
+from collections import Counter
+from typing import Any
+
+from wgslock.base.findings import Finding, Outcome, exit_code
+
+_SIZES = ("cases", "runs", "shaders", "pruned")  # these describe the plan; the others count work
+_ALWAYS = ("cases", "runs", "shaders", "written", "executed", "cached")
+_SECTIONS = ("shard", "audit", "bench", "diff")
+_PLACES = ("kernel", "case", "variant", "tunables")
+
+
+class Report:
+    def __init__(self) -> None:
+        self.commands: list[str] = []
+        self.adapters: dict[str, None] = {}
+        self.partial = False
+        self.findings: list[Finding] = []
+        self.notes: list[str] = []
+        self.kernels: dict[str, dict[str, Any]] = {}
+        self.extras: dict[str, Any] = {}  # a command's own section
+
+    def kernel(self, name: str) -> dict[str, Any]:
+        return self.kernels.setdefault(name, {"counts": {}, "notes": []})
+
+    def add(self, kernel: str, outcome: Outcome, adapter: str | None = None) -> None:
+        entry = self.kernel(kernel)
+        for name, count in outcome.get("counts", {}).items():
+            entry["counts"][name] = count + (0 if name in _SIZES else entry["counts"].get(name, 0))
+        entry["notes"] = list(dict.fromkeys([*entry["notes"], *outcome.get("notes", [])]))
+        entry |= {name: value for name in ("untested", "pattern") if (value := outcome.get(name))}
+        if adapter:
+            self.adapters[adapter] = None
+            entry.setdefault("bits", {})[adapter] = outcome.get("bits", {})
+        if "grid" in entry:
+            for case, cells in outcome.get("grid", {}).items():
+                row = entry["grid"].setdefault(case, {})
+                row |= {v: [a + b for a, b in zip(row.get(v, (0, 0)), cell, strict=True)] for v, cell in cells.items()}
+        elif "grid" in outcome:
+            entry["grid"] = outcome["grid"]
+        self.fail(*(f | {"adapter": adapter} if adapter else f for f in outcome.get("findings", [])))  # type: ignore[arg-type,unused-ignore]
+
+    def absorb(self, document: dict[str, Any]) -> None:
+        """Add another command's report to this one."""
+        self.commands.append(document["command"])
+        self.partial |= document["partial"]
+        self.findings += document["findings"]
+        self.notes += document["notes"]
+        self.extras |= {name: document[name] for name in _SECTIONS if name in document}
+        for name, entry in document["kernels"].items():
+            self.add(
+                name,
+                entry | {"grid": {case: dict(row) for case, row in entry["grid"].items()}}
+                if "grid" in entry
+                else entry,
+            )
+            for adapter, bits in entry.get("bits", {}).items():
+                self.adapters[adapter] = None
+                self.kernel(name).setdefault("bits", {}).setdefault(adapter, {}).update(bits)
+
+    def fail(self, *findings: Finding) -> None:
+        self.findings += findings
+
+    def document(self) -> dict[str, Any]:
+        counts = Counter(dict.fromkeys(_ALWAYS, 0))
+        for entry in self.kernels.values():
+            counts.update(entry["counts"])
+        unique = {repr(finding): {"kind": ""} | dict.fromkeys(_PLACES) | finding for finding in self.findings}
+        return {
+            "format": 1,
+            "command": " ".join(dict.fromkeys(self.commands)),
+            "ok": not self.findings,
+            "exit": exit_code(self.findings),
+            "partial": self.partial,
+            "adapter": "; ".join(self.adapters) or None,
+            "counts": dict(counts),
+            "findings": list(unique.values()),
+            "notes": list(dict.fromkeys(self.notes)),
+            "kernels": self.kernels,
+        } | self.extras

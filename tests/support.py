@@ -1,0 +1,107 @@
+"""Throwaway projects, and the real commands run in them."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+REPOSITORY = Path(__file__).parent.parent
+PUBLISHED = REPOSITORY.parent / "shared" / "published"
+
+
+@dataclass
+class Ran:
+    code: int
+    text: str  # standard output and error
+    report: dict | None
+
+    @property
+    def counts(self):
+        return self.report["counts"]
+
+    @property
+    def findings(self):
+        return self.report["findings"]
+
+    @property
+    def kinds(self):
+        return {finding["kind"] for finding in self.findings}
+
+
+class Sandbox:
+    def __init__(self, root):
+        self.root = Path(root)
+        self.root.mkdir(parents=True, exist_ok=True)
+
+    def write(self, files):
+        """Write files, given by path. Text is dedented."""
+        for name, content in files.items():
+            path = self.root / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).lstrip("\n").encode())
+        return self
+
+    def borrow(self, *names):
+        """Copy files or folders of this repository to the same paths here."""
+        for name in names:
+            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            (shutil.copytree if (REPOSITORY / name).is_dir() else shutil.copy)(REPOSITORY / name, self.root / name)
+        return self
+
+    def read(self, name):
+        return (self.root / name).read_text(encoding="utf-8")
+
+    def edit(self, name, old, new):
+        text = self.read(name)
+        assert old in text, f"{old!r} is not in {name}"
+        (self.root / name).write_bytes(text.replace(old, new).encode())
+        return self
+
+    def tree(self, folder):
+        """The bytes of each file under a folder, reports aside."""
+        paths = (path for path in (self.root / folder).rglob("*") if path.is_file() and "_reports" not in path.parts)
+        return {path.relative_to(self.root).as_posix(): path.read_bytes() for path in paths}
+
+    def environment(self, extra=None):
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("GITHUB_")}
+        return inherited | (extra or {})
+
+    def run(self, *arguments, program="wgslock", env=None, code=None, **options):
+        """Run `wgslock`, or `doit`. With `code`, insist on that exit code."""
+        done = subprocess.run(
+            [sys.executable, "-m", program, *map(str, arguments)],
+            cwd=self.root,
+            env=self.environment(env),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            timeout=900,
+            **options,
+        )
+        assert "Traceback" not in done.stdout, done.stdout
+        assert code in (None, done.returncode), done.stdout
+        report = self.root / "build/_reports/report.json"
+        return Ran(done.returncode, done.stdout, json.loads(report.read_bytes()) if report.exists() else None)
+
+    def passes(self, *arguments, **options):
+        return self.run(*arguments, code=0, **options)
+
+    def fails(self, *arguments, code=1, **options):
+        return self.run(*arguments, code=code, **options)
+
+    def git(self, *arguments):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+        done = subprocess.run(["git", *identity, *arguments], cwd=self.root, check=True, capture_output=True, text=True)
+        return done.stdout.strip()
+
+    def commit(self):
+        if not (self.root / ".git").exists():
+            self.git("init", "-q")
+            self.write({".git/info/exclude": "build/\n__pycache__/\n"})
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", "test")
+        return self.git("rev-parse", "HEAD")
