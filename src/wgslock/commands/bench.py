@@ -2,19 +2,18 @@
 
 import json
 import statistics
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from wgslock.base.errors import BadInput
 from wgslock.base.files import write_atomically
 from wgslock.base.findings import Finding, Outcome
-from wgslock.commands.build import build_kernels, plans_of
 from wgslock.commands.session import Session
-from wgslock.commands.trials import conclude, conduct, open_trial
+from wgslock.commands.trials import conclude, conduct, open_trial, selected_calls
 from wgslock.golden.trial import Trial
 from wgslock.gpu.adapters import Target
 from wgslock.gpu.job import Seen
-from wgslock.plan.filters import check_filters, narrowed
 from wgslock.plan.model import Call
 from wgslock.report import timings
 
@@ -22,17 +21,10 @@ SAMPLES = 20
 Timing = dict[str, Any]
 
 
-def _trials(session: Session) -> list[tuple[Target, Trial]]:
-    plans = plans_of(session, build_kernels(session))
-    check_filters(plans.values(), session.options)
-    session.report.partial |= session.options.narrowed
-    trials = []
-    for name, plan in plans.items():
-        with session.blame(name):
-            if calls := narrowed(plan, session.options):
-                (target,) = session.targets(plan.runtime)
-                trials.append((target, open_trial(session, plan, calls, target)))
-    return trials
+def _trials(session: Session) -> Iterator[tuple[Target, Trial]]:
+    for plan, calls in selected_calls(session):
+        (target,) = session.targets(plan.runtime)
+        yield target, open_trial(session, plan, calls, target)
 
 
 def _timing(kernel: str, call: Call, at: int, times: list[float]) -> Timing:

@@ -6,7 +6,7 @@ from wgslock.artifacts.fresh import Built
 from wgslock.artifacts.origins import point_at_sources
 from wgslock.base.findings import Outcome
 from wgslock.base.ledger import Ledger
-from wgslock.commands.build import plans_of
+from wgslock.commands.build import build_kernels, plans_of
 from wgslock.commands.session import Session
 from wgslock.commands.verify import passed_stamp
 from wgslock.golden.subjects import Docket
@@ -14,6 +14,14 @@ from wgslock.golden.trial import Trial
 from wgslock.gpu.adapters import Target
 from wgslock.plan.filters import check_filters, narrowed
 from wgslock.plan.model import Call, Plan
+
+
+def selected_calls(session: Session) -> list[tuple[Plan, list[Call]]]:
+    """Build, and return each kernel that has runs which the filters match, with those."""
+    plans = plans_of(session, build_kernels(session))
+    check_filters(plans.values(), session.options)
+    session.report.partial |= session.options.narrowed
+    return [(plan, calls) for plan in plans.values() if (calls := narrowed(plan, session.options))]
 
 
 def open_trial(session: Session, plan: Plan, calls: list[Call], target: Target, **settings: object) -> Trial:

@@ -15,7 +15,7 @@ from wgslock.base.options import Options
 from wgslock.golden import patterns
 from wgslock.golden.store import Store
 from wgslock.golden.subjects import WORDS, Docket, Subject, run_cost
-from wgslock.golden.verdict import Verdict
+from wgslock.golden.verdict import Verdict, beyond_tolerance
 from wgslock.gpu.job import TRANSIENT, Seen
 from wgslock.gpu.pool import Order
 from wgslock.plan.model import Run
@@ -249,4 +249,4 @@ def _short(seen: Seen) -> str:
         return seen.fault
     exact = [digest for digest in seen.hashes if digest]
     name = exact[0][:8] if len(exact) == 1 else make_key(*exact)[:8] if exact else "within tolerance"
-    return "beyond tolerance" if any(part.get("bounded") for part in seen.differences) else name
+    return "beyond tolerance" if beyond_tolerance(seen) else name

@@ -26,7 +26,7 @@ class Verdict:
         self._accepting = accepting
         ranked = [self._rank(at) for at in range(len(self._call.outputs))]
         self.authority, self.basis = [name for name, _ in ranked], [digest for _, digest in ranked]
-        self.wrong = [at for at, each in self.sound.items() if each.hashes != self.basis or _beyond_tolerance(each)]
+        self.wrong = [at for at, each in self.sound.items() if each.hashes != self.basis or beyond_tolerance(each)]
 
     def _rank(self, output: int) -> tuple[str, str | None]:
         if self._call.wants[output].bounded:
@@ -85,7 +85,7 @@ class Verdict:
                         kind="reference",
                         message=f"the {source} and the {other} disagree on `{tensor.name}`. Correct one.",
                     )
-        steady = [each for each in self.sound.values() if each.hashes == self._recorded and not _beyond_tolerance(each)]
+        steady = [each for each in self.sound.values() if each.hashes == self._recorded and not beyond_tolerance(each)]
         if self.wrong and len(steady) == len(self.sound):
             finding = self._mismatch(steady[0])
             step = "Every run still gives the record's hash, so check the reference and the case first."
@@ -94,7 +94,7 @@ class Verdict:
 
     def _mismatch(self, seen: Seen) -> Finding:
         twins = (other for other in self.sound.values() if other.hashes == seen.hashes and self.explains(other))
-        differences = seen.differences if _beyond_tolerance(seen) else next((other.differences for other in twins), [])
+        differences = seen.differences if beyond_tolerance(seen) else next((other.differences for other in twins), [])
         lines = [line for part in differences for line in explain(part)]
         for tensor, got, want, authority in zip(
             self._call.outputs, seen.hashes, self.basis, self.authority, strict=True
@@ -127,7 +127,7 @@ class Verdict:
         return [Finding(kind="mismatch", message=f"{message} If the case was meant to change, {step}")]
 
 
-def _beyond_tolerance(seen: Seen) -> bool:
+def beyond_tolerance(seen: Seen) -> bool:
     return any(part.get("bounded") for part in seen.differences)
 
 

@@ -63,13 +63,18 @@ class Device:
     def __init__(self, target: Target, profile: Profile, *, timed: bool = False) -> None:
         adapter = _adapter(target)
         self.target, self.profile, self.error = target, profile, library(target.runtime).GPUError
-        limits = {re.sub(r"(?<=[a-z])(?=[A-Z0-9])", "-", name).lower(): n for name, n in profile.limits.items()}
-        for name, value in limits.items():
-            if value > adapter.limits[name] if name.startswith("max") else value < adapter.limits[name]:
-                raise MachineFault(
-                    f"the profile `{profile.name}` needs {name} of {value}, and {target.name} has "
-                    f"{adapter.limits[name]}. Choose another adapter, or lower the profile."
-                )
+        spelled_limits = {name: re.sub(r"(?<=[a-z])(?=[A-Z0-9])", "-", name).lower() for name in profile.limits}
+        self.limits = dict(profile.limits)
+        for name, value in profile.limits.items():
+            best = adapter.limits[spelled_limits[name]]
+            if value > best if name.startswith("max") else value < best:
+                if target != VALIDATOR:  # which has only the default limits, and is asked no more
+                    raise MachineFault(
+                        f"the profile `{profile.name}` needs {name} of {value}, and {target.name} has {best}. "
+                        "Choose another adapter, or lower the profile."
+                    )
+                self.limits[name] = best
+        limits = {spelled_limits[name]: value for name, value in self.limits.items()}
         offered = {*adapter.features, *["subgroups"] * ("subgroup" in adapter.features)}
         self.features = offered & {*profile.features, *["timestamp-query"] * timed}
         spelled = [name if name in adapter.features else "subgroup" for name in sorted(self.features)]

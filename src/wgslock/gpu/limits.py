@@ -57,7 +57,7 @@ def launch_demands(step: Step, tensors: dict[str, Tensor]) -> Iterator[Demand]:
             yield "maxBufferSize", size, what
 
 
-def hold(demands: list[Demand], profile: Profile, step: Step) -> None:
+def hold(demands: list[Demand], profile: Profile, pass_id: str) -> None:
     for name, amount, what in demands:
         if amount > profile.limits[name]:
             advice = (
@@ -67,7 +67,7 @@ def hold(demands: list[Demand], profile: Profile, step: Step) -> None:
             )
             raise Fault(
                 "limit",
-                f"in pass {step.id}, {what} needs {name} of {amount:,}, and the profile `{profile.name}` "
+                f"in pass {pass_id}, {what} needs {name} of {amount:,}, and the profile `{profile.name}` "
                 f"allows {profile.limits[name]:,}. {advice}, or plan for a larger profile.",
             )
 

@@ -63,7 +63,7 @@ def prepare(step: Step, text: str, tensors: dict[str, Tensor], profiles: list[Pr
     found = reflect(text, step.entry, step.constants)
     for profile in profiles:
         limits.hold_features(found.features, profile)
-        limits.hold([*found.demands, *limits.launch_demands(step, tensors)], profile, step)
+        limits.hold([*found.demands, *limits.launch_demands(step, tensors)], profile, step.id)
     notes, margins = list(found.notes), {}
     room = min(profiles[0].limits["maxStorageBufferBindingSize"], profiles[0].limits["maxBufferSize"])
     for bound in step.bindings if not step.skipped else ():
