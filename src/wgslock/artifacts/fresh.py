@@ -15,6 +15,7 @@ class Built(TypedDict):
     """What later stages need to know of a build, without loading its plan."""
 
     outcome: Outcome
+    unloadable: str  # why the Hub could not load its package, if so
     plan: str  # the plan's key
     digests: bytes  # the sha256 of digests.json
     runtime: str | None

@@ -28,6 +28,7 @@ class Made:
     digests: dict[str, bytes]
     metadata: dict[str, Any] | None
     outcome: Outcome
+    unloadable: str
 
 
 def make(ledger: Ledger, name: str, file: str) -> Made:
@@ -36,21 +37,21 @@ def make(ledger: Ledger, name: str, file: str) -> Made:
     plan = planner.plan()
     outcome = _outcome(kernel, plan)
     files = {folder.INDEX: format_index(plan, folder.index_header(name))}
-    described = None
+    described, unloadable = None, ""
     if any(planner.shaders.hook_of(each) for variant in kernel.variants for each in variant.all_passes()):
-        outcome["notes"].append("no Hub package is built: its shaders need the project's `render` function")
+        unloadable = "no Hub package is built: its shaders need the project's `render` function"
     elif not plan.locked:
         package = Packager(ledger, planner)
         files |= {f"webgpu/{name}": data for name, data in package.files.items()}
         listed = {name: digest(data) for name, data in package.files.items()}
         described = metadata.describe(kernel.op_id, kernel.spec.version, kernel.spec.license, listed, package.variants)
         if package.obstacles:
-            outcome["notes"].append(f"the Hub's runtime could not load its package: {', '.join(package.obstacles)}")
+            unloadable = f"the Hub's runtime could not load its package: {', '.join(package.obstacles)}"
     digests = {name: sha256(data).digest() for name, data in files.items()}
     for shader, text in planner.shaders.texts.items():
         files[f"wgsl/{shader}"], digests[f"wgsl/{shader}"] = text, plan.shaders[shader].sha256
     files[DIGESTS] = format_digests(digests)
-    return Made(plan, files, digests | {DIGESTS: sha256(files[DIGESTS]).digest()}, described, outcome)
+    return Made(plan, files, digests | {DIGESTS: sha256(files[DIGESTS]).digest()}, described, outcome, unloadable)
 
 
 def _outcome(kernel: Kernel, plan: Plan) -> Outcome:
@@ -101,6 +102,7 @@ def build(project: Project, name: str, file: str, commit: str | None) -> Built:
     save_sealed(project.state / state / "plan", encoded)
     built = Built(
         outcome=made.outcome,
+        unloadable=made.unloadable,
         plan=key(encoded),
         digests=made.digests[DIGESTS],
         runtime=made.plan.runtime,

@@ -5,6 +5,7 @@ from typing import Any, Required, TypedDict
 from wgslock.base.errors import Problem
 
 Scalar = bool | int | float | str
+_EXITS = {"interrupted": 130, "input": 2, "machine": 3}  # any other finding is a failed gate
 
 
 class Finding(TypedDict, total=False):
@@ -43,7 +44,7 @@ def finding_of(problem: Problem, kernel: str | None = None) -> Finding:
 
 def exit_code(findings: list[Finding]) -> int:
     kinds = {finding["kind"] for finding in findings}
-    return 2 if "input" in kinds else 3 if "machine" in kinds else 1 if kinds else 0
+    return next((code for kind, code in _EXITS.items() if kind in kinds), int(bool(kinds)))
 
 
 def scalar_text(value: Scalar) -> str:

@@ -102,6 +102,10 @@ class Ledger:
     def text(self, path: str) -> str:
         return decode(self.read(path), path)
 
+    def provide(self, path: str, data: bytes) -> None:
+        """Let data in memory stand for a file."""
+        self._content[path] = data
+
     def witness(self, path: str) -> None:
         """Remember a file that other code has read. If it changed meanwhile, trust nothing."""
         self.read(path, bounds.DATA_BYTES)

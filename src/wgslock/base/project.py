@@ -29,8 +29,8 @@ class Project:
         self.state = self.root / ".wgslock"
         self.reports = self.root / self.build / "_reports"
         sources = (self.variants, self.templates, self.golden)
-        self._homes = (self.root, *(Path(os.path.realpath(self.root / name)) for name in sources))
-        if any(home.is_relative_to(os.path.realpath(self.root / self.build)) for home in self._homes):
+        self.homes = (self.root, *(Path(os.path.realpath(self.root / name)) for name in sources))
+        if any(home.is_relative_to(os.path.realpath(self.root / self.build)) for home in self.homes):
             raise BadInput("`build` holds sources. Give it a folder of its own.", "pyproject.toml")
 
     @classmethod
@@ -47,7 +47,7 @@ class Project:
     def holds(self, path: str) -> bool:
         """Whether a path, its links followed, lies in the project or a folder that it names."""
         real = Path(os.path.realpath(self.root / path))
-        return any(real.is_relative_to(home) for home in self._homes)
+        return any(real.is_relative_to(home) for home in self.homes)
 
     def make_state(self) -> Path:
         """The state folder's .gitignore, made if need be."""

@@ -31,9 +31,9 @@ def build_kernels(session: Session) -> dict[str, Built]:
     names, files, commit = project.select(session.options.targets), project.kernels(), commit_of(project.root)
     stamps = {name: build_stamp(project, name, files[name]) for name in names}
     gone = [] if session.options.targets else folder.others(project, files)
-    if gone or any(stamp.stale or stamp.value["commit"] != commit for stamp in stamps.values()):
-        if session.lock():  # we waited, so the work may be done
-            stamps = {name: build_stamp(project, name, files[name]) for name in names}
+    busy = gone or any(stamp.stale or stamp.value["commit"] != commit for stamp in stamps.values())
+    if busy and session.lock():  # we waited, so the work may be done
+        stamps = {name: build_stamp(project, name, files[name]) for name in names}
     for name in gone:
         folder.remove(project, name)
         session.report.notes.append(f"removed {project.build}/{name}, whose kernel is gone")
@@ -144,7 +144,8 @@ def plans_of(session: Session, built: dict[str, Built]) -> "dict[str, Plan]":
 
 
 def build(session: Session) -> None:
-    build_kernels(session)
+    for name, built in build_kernels(session).items():
+        session.report.add(name, Outcome(notes=[built["unloadable"]] if built["unloadable"] else []))
 
 
 def check_built(session: Session, built: dict[str, Built]) -> None:

@@ -135,5 +135,4 @@ def perform(project: Project, command: str, options: Options, earlier: Report | 
     if COMMANDS[command].reported or not document["ok"]:
         terminal.emit(terminal.render(document, f"{project.build}/_reports" if reported else ""))
         publish.tell_github(project, document)
-    interrupted = any(finding["kind"] == "interrupted" for finding in document["findings"])
-    return 130 if interrupted else int(document["exit"])
+    return int(document["exit"])

@@ -134,6 +134,7 @@ def _pattern(pattern: Pattern, dtype: np.dtype[Any], window: Window) -> Array:
         line[(index == window.total - 1) & (index > 0)] = pattern.end
         values = line if is_float(dtype) else np.trunc(line)
     elif pattern.kind == "fillFloat32":
+        assert pattern.sin_step is not None and pattern.cos_step is not None
         turns = window.indices() / math.tau
         waves = _wave(turns * pattern.sin_step) + _wave(turns * pattern.cos_step + 0.25) / 2
         values = waves * pattern.scale + pattern.offset

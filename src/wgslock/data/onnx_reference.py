@@ -67,7 +67,7 @@ def run_onnx(
             }
             operands = [by_name.get(formal.name) for formal in schema.inputs]
         for name, value in attrs.items():
-            if name in schema.attributes and schema.attributes[name].type.name.startswith("FLOAT"):
+            if name in schema.attributes and "FLOAT" in str(schema.attributes[name].type):
                 attrs[name] = np.asarray(value, float).tolist()
     moved = _unsigned(operator.name if not domain else "", operands)
     while operands and operands[-1] is None:

@@ -21,7 +21,7 @@ def named_dtype(name: str) -> np.dtype[Any]:
     if name == "bfloat16":
         import ml_dtypes
 
-        return np.dtype(ml_dtypes.bfloat16)
+        name = ml_dtypes.bfloat16.__name__  # which the import has made known to numpy
     return np.dtype(name)
 
 

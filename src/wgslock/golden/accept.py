@@ -19,7 +19,7 @@ def accept(project: Project, kernel: str, digests: bytes, trial: Trial | None) -
     digests last, so that a half-accepted kernel still drifts.
     """
     verdicts = [(subject, trial.verdict(subject)) for subject in trial.subjects] if trial else []
-    files = {}
+    files: dict[str, bytes] = {}
     for subject, _ in verdicts:
         if subject.snapshot:
             names = snapshots.paths(project, kernel, subject.call, [digest for digest, _ in subject.snapshot])

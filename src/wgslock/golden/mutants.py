@@ -144,6 +144,6 @@ class Audit:
             raise MachineFault(seen.message)
 
     def _judge(self, mutant: Mutant, subject: Subject, seen: Seen) -> None:
-        if self.fates[mutant] == "survived":
-            if seen.fault or beyond_tolerance(seen) or seen.hashes != self._bases[subject.call.name]:
-                self.fates[mutant] = {"wgsl": "invalid", "timeout": "timeout"}.get(seen.fault, "caught")
+        caught = seen.fault or beyond_tolerance(seen) or seen.hashes != self._bases[subject.call.name]
+        if caught and self.fates[mutant] == "survived":
+            self.fates[mutant] = {"wgsl": "invalid", "timeout": "timeout"}.get(seen.fault, "caught")

@@ -22,7 +22,8 @@ def describe(failed: list[Run], passed: list[Run]) -> list[str]:
         for trait in _traits(run):
             if trait not in spared:
                 covers[trait].add(at)
-    lines, left = [], set(range(len(failed)))
+    lines: list[str] = []
+    left = set(range(len(failed)))
     while left and covers and len(lines) < _LINES:
         trait = max(covers, key=lambda each: (len(covers[each] & left), -len(each)))
         if not covers[trait] & left:

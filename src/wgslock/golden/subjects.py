@@ -81,8 +81,14 @@ def run_cost(call: Call, run: Run) -> float:
 class Docket:
     """One kernel's records, code and data, read through a ledger."""
 
-    def __init__(self, ledger: Ledger, plan: Plan, adapter: str, *, lenient: bool = False) -> None:
-        """With `lenient`, a damaged record file counts as an empty one: it is about to be replaced."""
+    def __init__(
+        self, ledger: Ledger, plan: Plan, adapter: str, *, lenient: bool = False, texts: dict[str, str] | None = None
+    ) -> None:
+        """With `lenient`, a damaged record file counts as an empty one: it is about to be replaced.
+
+        `texts` holds the shaders of a plan that was not built into its folder.
+        """
+        self._texts = texts or {}
         self.ledger, self.plan, self._adapter = ledger, plan, key(adapter)
         self.file = ledger.project.records_file(plan.kernel)
         self._code: dict[str, Code] = {}
@@ -143,7 +149,7 @@ class Docket:
             call=replace(subject.call, runs=runs, untested=[]),
             keys=[subject.keys[at] for at in picks],
             key=subject.key,
-            texts={name: shader_text(self.ledger.project, plan, name) for name in shaders},
+            texts={name: self._texts.get(name) or shader_text(self.ledger.project, plan, name) for name in shaders},
             profiles={profile.name: profile for profile in plan.profiles},
             timeout=timeout,
             code=subject.code,

@@ -35,9 +35,8 @@ def library(runtime: str) -> Any:
     return module
 
 
-@cache
 def adapters(runtime: str, pinned: bool) -> dict[Target, Any]:
-    """Distinct adapters, the fastest kind first."""
+    """Distinct adapters, the fastest kind first. Each opens one device only, so none is kept."""
     found: dict[Target, Any] = {}
     listed = library(runtime).gpu.enumerate_adapters_sync()
     for adapter in sorted(listed, key=lambda adapter: _RANKS.get(adapter.info["adapter_type"], 2)):
@@ -52,9 +51,9 @@ def _adapter(target: Target) -> Any:
     if target == VALIDATOR:
         os.environ["WGPU_BACKEND_TYPE"] = "Null"
         return library("dawn").gpu.request_adapter_sync()
-    if target not in adapters(target.runtime, target.pinned):
+    if target not in (found := adapters(target.runtime, target.pinned)):
         raise MachineFault(f"the adapter {target.name} is gone. Run the command again.")
-    return adapters(target.runtime, target.pinned)[target]
+    return found[target]
 
 
 class Device:

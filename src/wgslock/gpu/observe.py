@@ -32,7 +32,7 @@ def observe(job: Job, open_: Open) -> Iterator[Event]:
         except Fault as fault:
             yield key, fault.seen
     start = Trail.start(job.call)
-    trails, sources = dict.fromkeys(live, start), {}
+    trails, sources = dict.fromkeys(live, start), dict[str, Trail]()
     seen = {key: Seen(notes=sorted({note for p in live[key][1] for note in p.notes})) for key in live}
     for index in range(job.call.slices):
         last = index == job.call.slices - 1

@@ -159,7 +159,7 @@ class Piece:
             elif isinstance(answer, int | float | np.number):
                 says = (
                     ""
-                    if abs(answer) <= rule.tolerance
+                    if abs(float(answer)) <= rule.tolerance
                     else f"has an error of {answer:.6g} by `compare`, over {rule.tolerance:g}"
                 )
             else:

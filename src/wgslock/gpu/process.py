@@ -107,7 +107,8 @@ class Worker:
             return list(self._ask("probe", runtime, self.pinned))
         except _Lost as lost:
             raise MachineFault(
-                f"the driver gave a {lost.kind} as adapters were listed ({lost.log}). Update it, or use `--adapter software`."
+                f"the driver gave a {lost.kind} as adapters were listed ({lost.log}). "
+                "Update it, or use `--adapter software`."
             ) from None
 
     def carry_out(self, target: Target, job: Job) -> Iterator[tuple[str, Seen]]:

@@ -124,8 +124,8 @@ def compile_program(device: Device, program: Program, tensors: dict[str, Tensor]
         _pipeline(device, found.module.text, step.entry, step.constants, entries)
     except device.error as error:
         raise wgsl_fault(str(error), step.shader, found.module.text, device.target.runtime) from None
-    message = f"the shader compiles, but not with guards: {_gist(complaint)}. Set `guard: false` on its ports, and report this."
-    raise Fault("wgsl", message, file=step.shader)
+    message = f"the shader compiles, but not with guards: {_gist(complaint)}."
+    raise Fault("wgsl", f"{message} Set `guard: false` on its ports, and report this.", file=step.shader)
 
 
 @lru_cache(maxsize=256)

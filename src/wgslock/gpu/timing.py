@@ -10,7 +10,9 @@ from wgslock.gpu.device import COPY_SRC, QUERY_RESOLVE, Device
 from wgslock.gpu.job import Fault, Job, Seen
 from wgslock.gpu.observe import Event, Open, programs_of, rejected
 from wgslock.gpu.piece import Piece
+from wgslock.gpu.programs import Program
 from wgslock.gpu.stage import Stage
+from wgslock.plan.model import Run
 
 _WARM_UP = 3
 _BUDGET_SECONDS = 1.0  # for one run's samples, beyond the first three
@@ -24,7 +26,7 @@ def measure(job: Job, open_: Open) -> Iterator[Event]:
         device = open_(profile)
         if "timestamp-query" not in device.features:
             raise MachineFault(f"{device.target.name} has no GPU timestamps. Choose another adapter.")
-        group = {}
+        group: dict[str, tuple[Run, list[Program]]] = {}
         for key, run in zip(job.keys, job.call.runs, strict=True):
             try:
                 group |= {key: (run, programs_of(job, run, guarded=False))} if run.profiles[0] == profile else {}

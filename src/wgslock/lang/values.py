@@ -216,7 +216,7 @@ def power(left: float, right: float) -> float:
         return math.inf
     except ValueError:
         return math.nan if left else math.inf
-    return whole(result) if type(left) is type(right) is int else result  # type: ignore[no-any-return]
+    return whole(result) if type(left) is type(right) is int else result
 
 
 def _numeric(symbol: str, operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:

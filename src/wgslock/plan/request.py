@@ -190,7 +190,7 @@ class _Reader:
     def _step(self, view: View, step: schema.ViewStep, place: Place) -> View:
         try:
             if step.index is not None:
-                return view.index(step.index)
+                return view.indexed(step.index)
             if step.permute is not None:
                 return view.permute(step.permute)
             if step.reshape is not None:

@@ -38,7 +38,7 @@ def refusal(clauses: list[Formula], scope: Scope) -> str:
 
 def choose(ranked: list[Variant], refusals: dict[str, str], scope: Scope) -> tuple[str | None, dict[str, str]]:
     """The selected variant, and what became of each. `refusals` is empty for the eligible ones."""
-    verdicts, eligible, demoted = dict(refusals), [], []
+    verdicts, eligible, demoted = dict(refusals), list[str](), list[str]()
     for variant in (variant for variant in ranked if not refusals[variant.id]):
         results = [(clause, _holds(clause, scope)) for clause in variant.demote_when]
         if better := [other for other in variant.spec.superseded_by if other in eligible]:

@@ -12,7 +12,6 @@ from wgslock.base.code import Function, gather
 from wgslock.base.errors import BadInput
 from wgslock.base.ledger import Ledger
 from wgslock.lang.expression import Scope
-from wgslock.lang.library import member
 from wgslock.lang.template import Origin
 from wgslock.lang.values import Builtin, Undefined
 from wgslock.plan.model import Shader
@@ -78,10 +77,7 @@ class Shaders:
     def render(self, step: Pass, scope: Scope, profile: str, declarations: str) -> str:
         """The name of the pass's shader. Renders that would read the same values are done once."""
         source, hook = self.source(step), self.hook_of(step)
-        values: Any = _hook_values(scope) if hook else [
-            member(scope.get(path[0]), path[1]) if path[1:] and isinstance(scope.get(path[0]), dict) else scope.get(path[0], ...)
-            for path in self._of_pass[id(step)][1]
-        ]  # fmt: skip
+        values: Any = _hook_values(scope) if hook else [_read(scope, path) for path in self._of_pass[id(step)][1]]
         key = source.path, hook or "", profile, declarations, repr(values)
         if key not in self._rendered:
             origins: list[Origin] = source.origins
@@ -113,6 +109,12 @@ class Shaders:
                     self._ledger.witness(os.path.relpath(root / file, root).replace(os.sep, "/"))
                 return text.removeprefix("\ufeff").replace("\r\n", "\n")
         raise function.error("must return the WGSL and a list of the files that it read. Return both.")
+
+
+def _read(scope: Scope, path: tuple[str, ...]) -> Any:
+    """A value that covers all that a template can learn through this path."""
+    holder = scope.get(path[0], ...)
+    return holder.get(path[1], holder) if path[1:] and isinstance(holder, dict) else holder
 
 
 def _plain(value: Any) -> Any:

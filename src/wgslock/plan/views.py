@@ -23,7 +23,7 @@ class View(NamedTuple):
         pairs = zip(self.shape, self.strides, View.plain(self.shape).strides, strict=True)
         return all(size == 1 or stride == plain for size, stride, plain in pairs) or 0 in self.shape
 
-    def index(self, subscript: str) -> "View":
+    def indexed(self, subscript: str) -> "View":
         """A numpy subscript of integers, slices and one `...`."""
         parts = [part.strip() for part in subscript.strip("[] ").split(",")]
         at = parts.index("...") if "..." in parts else len(parts)

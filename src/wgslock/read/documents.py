@@ -14,7 +14,7 @@ from wgslock.base.errors import BadInput
 Key = str | int
 
 # YAML 1.2's core schema: `1e-5` is a number, and `on`, `no` and `12:30` are text.
-_WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+_WORDS: dict[str, Any] = {"true": True, "false": False, "null": None, "~": None, "": None}
 _WORDS |= {".inf": float("inf"), "+.inf": float("inf"), "-.inf": float("-inf"), ".nan": float("nan")}
 _INTEGER = re.compile(r"[-+]?[0-9][0-9_]{0,39}|0x[0-9a-fA-F][0-9a-fA-F_]{0,31}")
 _FLOAT = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")

@@ -128,4 +128,4 @@ def _picks(selector: Any, keys: Record) -> bool:
     """A selector is the list of `$key`s, alone or under `$key`, or a mapping from axis to `$key`."""
     if isinstance(selector, dict) and "$key" not in selector:
         return any(axis in selector for axis in keys) and all(selector.get(a, k) == k for a, k in keys.items())
-    return (selector["$key"] if isinstance(selector, dict) else selector) == list(keys.values())
+    return bool((selector["$key"] if isinstance(selector, dict) else selector) == list(keys.values()))

@@ -13,6 +13,7 @@ from wgslock.read.profiles import FLOOR
 from wgslock.read.schema import KernelFile
 
 Tunables = frozenset[str]
+_METHODS = ("items", "keys", "values", "get")
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,10 @@ class Names:
     def depends_on(self, reads: Iterable[Path]) -> Tunables:
         found: set[str] = set()
         for path in reads:
+            one = () if path[1:] and path[1] in _METHODS else path[1:2]  # a method reads every member
             if path[0] == "tunables":
-                found.update(path[1:2] or self.members["tunables",])
-            for name in (path[1:2] or self.derives) if path[0] == "derive" else path[:1]:
+                found.update(one or self.members["tunables",])
+            for name in (one or self.derives) if path[0] == "derive" else path[:1]:
                 found.update(self.derives.get(name, ()))
         return frozenset(found)
 
@@ -130,5 +132,5 @@ class Names:
             raise place.error(f"the name `{path[0]}` is undefined. {hint}")
         for depth in range(1, min(len(path), 3)):
             known = self.derives if path[:depth] == ("derive",) else self.members.get(path[:depth])
-            if known is not None and path[depth] not in known and path[depth] not in ("items", "keys", "values", "get"):
+            if known is not None and path[depth] not in known and path[depth] not in _METHODS:
                 raise place.error(f"`{'.'.join(path[: depth + 1])}` is not declared. {near_miss(path[depth], known)}")

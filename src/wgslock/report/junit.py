@@ -38,9 +38,8 @@ def render(document: Document) -> str:
             for t, f in tests.items()
         ]
         for variant, reason in skipped.items():
-            lines.append(
-                f'<testcase classname="{suite}" name="variant {_xml(variant)}"><skipped message="{_xml(reason)}"/></testcase>'
-            )
+            skip = f'<skipped message="{_xml(reason)}"/>'
+            lines.append(f'<testcase classname="{suite}" name="variant {_xml(variant)}">{skip}</testcase>')
         notes = notes_of(entry) + ["This is a partial run, not the whole gate."] * document["partial"]
         lines += [f"<system-out>{_xml(chr(10).join(notes))}</system-out>", "</testsuite>"]
     return "\n".join([*lines, "</testsuites>", ""])

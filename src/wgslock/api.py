@@ -1,0 +1,114 @@
+"""wgslock from Python: load a project, run a kernel on arrays, verify from a test."""
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from wgslock.base.errors import BadInput, MachineFault, Problem
+from wgslock.base.findings import Finding, Scalar
+from wgslock.base.project import Project as _Folders
+from wgslock.commands.call import call_kernel
+from wgslock.commands.session import Session
+from wgslock.commands.table import function_of, options_of
+from wgslock.data.storage import Array
+from wgslock.gpu.pool import Pool
+from wgslock.report import terminal
+
+__all__ = ["BadInput", "Finding", "MachineFault", "Problem", "Project", "Result", "load"]
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Result:
+    """True if the command passed, so a test can `assert project.verify()` and read why not."""
+
+    report: dict[str, Any]  # as in report.json
+
+    @property
+    def ok(self) -> bool:
+        return bool(self.report["ok"])
+
+    @property
+    def findings(self) -> list[Finding]:
+        return list(self.report["findings"])
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        return terminal.printable(terminal.render(self.report, ""))
+
+    def check(self) -> None:
+        """Raise AssertionError with the whole report, unless it passed."""
+        if not self.ok:
+            raise AssertionError(repr(self))
+
+
+class Project:
+    """Keeps its workers between calls. Close it, or use it in a `with`; they also end with Python."""
+
+    def __init__(self, root: Path, adapter: str | None) -> None:
+        self.root, self._adapter, self._pool = _Folders.find(root).root, adapter, Pool()
+
+    def kernels(self) -> list[str]:
+        return list(_Folders(self.root).kernels())
+
+    def _session(self, command: str, kernels: Sequence[str], **flags: Any) -> Session:
+        options = options_of(command, list(kernels), {"adapter": self._adapter} | flags)
+        session = Session(_Folders(self.root), options, quiet=True)
+        session.pool = self._pool
+        return session
+
+    def _perform(self, command: str, kernels: Sequence[str], **flags: Any) -> Result:
+        session = self._session(command, kernels, **flags)
+        session.project.select(kernels)
+        report = session.run(command, function_of(command))
+        if report["exit"] == 130:
+            raise KeyboardInterrupt
+        return Result(report)
+
+    def check_drift(self, *kernels: str) -> Result:
+        return self._perform("check-drift", kernels)
+
+    def verify(
+        self, *kernels: str, case: str | None = None, variant: str | None = None, no_cache: bool = False
+    ) -> Result:
+        """`verify-golden`, of the named kernels or of all."""
+        flags = {"case": case and [case], "variant": variant and [variant], "no-cache": no_cache}
+        return self._perform("verify-golden", kernels, **flags)
+
+    def run(
+        self,
+        kernel: str,
+        inputs: Mapping[str, Array],
+        *,
+        attrs: Mapping[str, Any] | None = None,
+        args: Mapping[str, Scalar] | None = None,
+        tunables: Mapping[str, Scalar] | None = None,
+        outputs: Mapping[str, Sequence[int]] | None = None,
+        variant: str | None = None,
+    ) -> dict[str, Array]:
+        """Execute the selected variant, or `variant`, with guards. Raises a `Problem` on any fault.
+
+        `outputs` gives the shapes that the manifest does not.
+        """
+        session = self._session("verify-golden", [kernel])
+        case = {"attrs": dict(attrs or {}), "args": dict(args or {}), "tunables": dict(tunables or {})}
+        case["outputs"] = {name: {"shape": list(shape)} for name, shape in (outputs or {}).items()}
+        with session.cleanup:
+            return call_kernel(session, kernel, inputs, case, variant)
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def load(folder: str | os.PathLike[str] = ".", *, adapter: str | None = None) -> Project:
+    """The project at or above a folder."""
+    return Project(Path(folder), adapter)

@@ -1,0 +1,130 @@
+"""`init` and `schema`. Neither overwrites a file."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+from wgslock.base.errors import BadInput
+from wgslock.base.files import decode, read_if_present
+from wgslock.base.project import KERNEL_NAME, Project
+from wgslock.base.tool import installed
+from wgslock.commands.session import Session
+
+_STARTER = Path(__file__).parent / "starter"
+_SCHEMA = "kernel.schema.json"
+
+
+def _schema() -> str:
+    from wgslock.read.json_schema import kernel_schema
+
+    return json.dumps(kernel_schema(), indent=1)
+
+
+def print_schema(session: Session) -> None:
+    session.show(_schema())
+
+
+def _requirement() -> tuple[str, str]:
+    """A line that installs this wgslock, and a warning if CI could not use it.
+
+    It is never a bare name, which an index could answer with someone else's package.
+    """
+    from importlib.metadata import PackageNotFoundError, distribution
+    from urllib.parse import urlsplit
+
+    try:
+        origin = json.loads(distribution("wgslock").read_text("direct_url.json") or "{}")
+    except PackageNotFoundError:
+        origin = {}
+    warning = (
+        "requirements.txt names wgslock where this machine found it. Before you push, give it a URL that CI can reach."
+    )
+    if "url" not in origin:
+        return "wgslock[dawn] @ file:///path/to/wgslock", warning
+    url = urlsplit(origin["url"])
+    user = "git@" if url.username == "git" and not url.password else ""  # any other may be a token
+    place = f"{url.scheme}://{user}{url.netloc.rpartition('@')[2]}{url.path}"
+    if vcs := origin.get("vcs_info"):
+        place = f"{vcs['vcs']}+{place}@{vcs['commit_id']}"
+    return f"wgslock[dawn] @ {place}", warning if url.scheme == "file" else ""
+
+
+def _create(session: Session, name: str, text: str) -> bool:
+    path = session.project.root / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with open(path, "x", encoding="utf-8", newline="\n") as file:
+            file.write(text)
+    except FileExistsError:
+        session.show(f"kept   {name}, which is there already")
+        return False
+    session.show(f"wrote  {name}")
+    return True
+
+
+def _starter(name: str) -> str:
+    return (_STARTER / name).read_text(encoding="utf-8")
+
+
+def _drafts(project: Project, shaders: list[str], name: str | None) -> dict[str, str]:
+    from wgslock.commands.draft import draft
+
+    files = {}
+    for shader in shaders:
+        path = Path(os.path.relpath(Path(shader).resolve(), project.root)).as_posix()
+        if not project.holds(path):
+            raise BadInput(
+                f"{shader} lies outside the project, {project.root}. Run `wgslock init` in a folder above it."
+            )
+        if (data := read_if_present(project.root / path)) is None:
+            raise BadInput(f"there is no file {shader}. Name a .wgsl file; or nothing, for an example.")
+        kernel = name or re.sub(r"\W+", "_", Path(path).name.partition(".")[0]).strip("_")
+        if (
+            not KERNEL_NAME.fullmatch(kernel)
+            or kernel in project.kernels()
+            or f"{project.variants}/{kernel}.yaml" in files
+        ):
+            raise BadInput(f"`{kernel}` is taken here, or is no name for a kernel. Choose another with `--name`.")
+        files[f"{project.variants}/{kernel}.yaml"] = draft(decode(data, path), path)
+    return files
+
+
+def init(session: Session) -> None:
+    project, shaders = session.project, list(session.options.targets)
+    if session.options.name and not shaders:
+        raise BadInput("`--name` names the kernel of a shader. Give the shader's path too.")
+    first, files = not project.kernels(), _drafts(project, shaders, session.options.name)
+    if first and not shaders:
+        files = {
+            f"{project.variants}/scale_add.yaml": _starter("scale_add.yaml"),
+            f"{project.templates}/scale-add.wgsl.jinja": _starter("scale-add.wgsl.jinja"),
+            "references/scale_add.py": _starter("scale_add.py"),
+        }
+    schema = Path(os.path.relpath(_SCHEMA, project.variants)).as_posix()
+    for name, text in files.items():
+        _create(session, name, f"# yaml-language-server: $schema={schema}\n" * name.endswith(".yaml") + text)
+    if first or not shaders:
+        _surroundings(session)
+    review = "Check the lines marked `check`, then run" if shaders else "Next:"
+    session.show(
+        f"\n{review} `wgslock update-golden`, and commit {project.golden}/. From then on, `wgslock` is the gate."
+    )
+
+
+def _surroundings(session: Session) -> None:
+    root, (requirement, warning) = session.project.root, _requirement()
+    pins = "".join(f"{name}=={installed()[name]}\n" for name in ("numpy", "wgpu") if name in installed())
+    needs = {
+        "dodo.py": "from wgslock.tasks import *\n",
+        ".gitignore": f"/{session.project.build}/\n",
+        "requirements.txt": f"{requirement}\n{pins}",
+    }
+    for name, text in needs.items():
+        line, present = text.partition("\n")[0], read_if_present(root / name) or b""
+        if not _create(session, name, text) and line.strip("/").encode() not in present:
+            session.show(f"       add this line to it: {line}")
+    if warning:
+        session.show(f"       {warning}")
+    _create(session, ".github/workflows/wgslock.yml", _starter("workflow.yml"))
+    _create(session, _SCHEMA, _schema() + "\n")

@@ -1,0 +1,29 @@
+name: wgslock
+on: [push, pull_request]
+permissions:
+  contents: read
+
+jobs:
+  gate:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: pip install -r requirements.txt
+      # The software driver, and what earlier jobs observed. An entry is used only if all of its inputs match.
+      - uses: actions/cache@v4
+        with:
+          path: |
+            .wgslock
+            ~/.cache/wgslock
+          key: wgslock-${{ runner.os }}-${{ github.sha }}
+          restore-keys: wgslock-${{ runner.os }}-
+      - run: wgslock check-dawn
+      - run: wgslock
+      - uses: actions/upload-artifact@v4
+        if: failure()
+        with:
+          name: wgslock-reports
+          path: build/_reports
