@@ -64,7 +64,8 @@ def test_every_published_bench_case_is_one_of_ours(sandbox, published):
 
 
 def test_the_published_bench_file_runs_as_it_is(sandbox, published):
-    unreached = {f"dp4a_im2col_{zeros}": "not in this file" for zeros in ("x_zero_only", "w_zero_only", "no_zeros")}
+    zeros = ("x_zero_only", "w_zero_only", "no_zeros")
+    unreached = {f"dp4a_{path}_{given}": "not in this file" for path in ("im2col", "implicit") for given in zeros}
     borrow(sandbox, "conv_integer", cases=[{"file": "bench.json"}], untested=unreached)
     sandbox.write({"bench.json": (published / "hub/ai.onnx.ConvInteger/bench.json").read_bytes()})
     ran = sandbox.passes("update-golden")

@@ -9,12 +9,15 @@ attributes:
 attributeConstraints:
   auto_pad: {values: [NOTSET, SAME_UPPER, SAME_LOWER, VALID]}
 tunables:
-  WORKGROUP_SIZE: {default: 128, description: "Threads in a workgroup, where each works alone."}
+  WORKGROUP_SIZE: {default: 128, description: "Threads in a workgroup, but for the matrix product's 256."}
   TILE: {default: 0, description: "The edge of a matrix product's tile: 16, 32 or 64, or 0 to choose by size."}
-  UNROLL: {default: 2}
+  FILTERS: {default: 0, description: "Filters for each workgroup of the packed direct path, or 0 to choose by size."}
+  ROWS: {default: 0, description: "Output rows for each thread of the packed direct path, or 0 to choose by size."}
 tunableSpace:
-  WORKGROUP_SIZE: [128, 256]
+  WORKGROUP_SIZE: [64, 128]
   TILE: [16, 32, 64]
+  FILTERS: [4, 16]
+  ROWS: [1, 4]
 
 derive:
   # Every convolution is treated as 3-D. These lists are [depth, height, width].
@@ -66,27 +69,52 @@ derive:
   words: ceilDiv(terms, 4)
   filterQuads: ceilDiv(filters, 4)
   quads: images * ceilDiv(positions, 4)
+  outputs: images * outChannels * positions
   wholeWords: terms % 4 == 0
   wholeQuads: positions % 4 == 0
-  packedWeights: attrs.group * filterQuads * words
-  packedInputs: attrs.group * words * quads
-  packable: >-
-    device.wgslLanguageFeatures.has("packed_4x8_integer_dot_product") and (filters > 1 or attrs.group == 1)
+  weightType: '"vec4<i32>" if wholeWords else "i32"'
+  quadType: '"vec4<i32>" if wholeQuads else "i32"'
+  dp4a: device.wgslLanguageFeatures.has("packed_4x8_integer_dot_product")
+
+  # The matrix product. Its tile is the largest that still gives a large GPU enough workgroups.
   pointwise: numel(kernel) == 1 and numel(stride) == 1 and sameShape(out, extent)
-  packedFit: 16 * max(packedWeights, packedInputs) <= device.limits.maxStorageBufferBindingSize
-  # The largest tile that still gives a large GPU enough workgroups.
   blocks: attrs.group * filterQuads * quads
   tile: >-
-    tunables.TILE or pick([[words <= 16 or blocks >= 32768 and filters > 32, 64], [words <= 32 or blocks >= 6144, 32]], 16)
+    tunables.TILE or pick([[words <= 16 or (blocks >= 32768 and filters > 32), 64], [words <= 32 or blocks >= 6144, 32]], 16)
   tiles: attrs.group * ceilDiv(filters, tile) * ceilDiv(4 * quads, tile)
+  matmulFits: dp4a and tile in [16, 32, 64] and (filters > 1 or attrs.group == 1)
+  packedWeights: attrs.group * filterQuads * words
+  packedInputs: attrs.group * words * quads
+  packedFits: 16 * max(packedWeights, packedInputs) <= device.limits.maxStorageBufferBindingSize
+
+  # The packed direct path, where a word is four channels at one tap. Each thread makes a `bundle`
+  # of filters at a `stack` of rows. A bundle's weights must fit in 12.5 KiB of workgroup memory.
+  taps: numel(kernel)
+  planeTaps: kernel[1] * kernel[2]
+  channelWords: ceilDiv(dim(shapes.w, 1), 4)
+  directWords: channelWords * taps
+  bundle: min(tunables.FILTERS or (16 if outputs > 600000 else 8), pow2ceil(filters), tunables.WORKGROUP_SIZE)
+  stack: min(tunables.ROWS or (1 if bundle > 4 else 2) * (2 if outputs >= 262144 * bundle else 1), max(1, out[1]))
+  unrolledWords: >- # whole rows of the kernel, in a number that divides its words
+    pick([[directWords <= 16, directWords], [taps <= 4 and channelWords % 4 == 0, 4 * taps],
+    [planeTaps <= (49 if bundle == 1 else 9), planeTaps]], kernel[2])
+  shares: >-
+    images * attrs.group * ceilDiv(filters, bundle)
+    * ceilDiv(out[0] * ceilDiv(out[1], stack) * out[2], tunables.WORKGROUP_SIZE)
+  directFits: dp4a and directWords * ceilDiv(bundle, 4) <= 800 and kernel[2] <= 11
+
+  # The plain direct path.
   outRows: images * outChannels * out[0] * out[1]
   unrolledTaps: kernel[2] if kernel[2] in [3, 5, 7] else 1
 
-  weightType: '"vec4<i32>" if wholeWords else "i32"'
-  quadType: '"vec4<i32>" if wholeQuads else "i32"'
+  # Which path is fastest, as measured on an H100.
+  shortFilters: directWords <= (8 if pointwise else 31)
+  directFillsGpu: outputs >= 16384 * bundle and (filters <= 16 or (directWords <= 64 and not pointwise))
+  matmulBeatsDirect: matmulFits and not shortFilters and not directFillsGpu
+  implicitBeatsIm2col: filters <= 64
 
 # An 8-bit element takes a word, so uint8 and int8 tensors alike are read and written as i32.
-# Sizes and signedness are uniforms, which keeps the number of distinct shaders small.
+# Tensors' sizes and signedness are uniforms, which keeps the number of distinct shaders small.
 bindings:
   x: {elementType: i32}
   w: {elementType: i32}

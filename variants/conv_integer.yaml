@@ -16,6 +16,11 @@ typeConstraints:
   TX: [uint8, int8]
   TW: [uint8, int8]
   TY: [int32]
+tunables:
+  LANES: {default: 4, description: "Outputs for each thread of the direct path."}
+tunableSpace:
+  LANES: [1, 4]
+
 derive:
   requantizes: false
 when: [ranksFit, groupsFit, attributesFit, sizesFit, zeroPointsFit, "sameShape(shapes.y, outShape)"]
@@ -30,15 +35,22 @@ variants:
     variants:
       - id: "dp4a_pointwise{suffix}"
         priority: 2
-        when: ["{given}", packable, pointwise]
+        when: ["{given}", matmulFits, pointwise]
         passes:
-          - shader: quant-dp4a-matmul.wgsl.jinja
+          - &matmul
+            id: matmul
+            shader: quant-dp4a-matmul.wgsl.jinja
             derive: {packsWeights: true, packsInputs: true}
             bindings: [x_quads, w_words, "{x0}", "{w0}", y_quads, params]
             dispatch: {workgroups: tiles}
-      - id: "dp4a_im2col{suffix}"
+      - id: "dp4a_implicit{suffix}" # gathers its inputs as it goes
         priority: 1
-        when: ["{given}", packable, not pointwise, packedFit]
+        when: ["{given}", matmulFits, not pointwise]
+        passes: [{<<: *matmul, bindings: [x, w_words, "{x0}", "{w0}", y_quads, params]}]
+      - id: "dp4a_im2col{suffix}"
+        priority: 2
+        demoteWhen: [implicitBeatsIm2col]
+        when: ["{given}", matmulFits, not pointwise, packedFits]
         intermediates: [{id: packed_x, dtype: uint32, shape: 4 * packedInputs}]
         passes:
           - id: im2col
@@ -46,24 +58,32 @@ variants:
             derive: {threads: packedInputs}
             bindings: [x, "{x0}", write_packed_x, params, launch]
             dispatch: &each {threads: threads, workgroupSize: tunables.WORKGROUP_SIZE}
-          - id: matmul
-            shader: quant-dp4a-matmul.wgsl.jinja
+          - <<: *matmul
             derive: {packsWeights: true, packsInputs: false}
             bindings: [read_packed_x, w_words, "{x0}", "{w0}", y_quads, params]
-            dispatch: {workgroups: tiles}
-      - id: "direct{suffix}"
-        when: "{given}"
-        derive: {lanes: 4}
+      - id: "dp4a_direct{suffix}"
+        priority: 3
+        demoteWhen: [matmulBeatsDirect]
+        when: ["{given}", directFits]
         passes:
           - shader: conv-int-accumulate-spatial.wgsl.jinja
-            derive: {threads: "outRows * ceilDiv(out[2], lanes)"}
+            derive: {packs: true}
+            bindings: [x, w, "{x0}", "{w0}", y, params]
+            dispatch: {workgroups: shares}
+      - id: "direct{suffix}"
+        when: "{given}"
+        derive: {lanes: tunables.LANES}
+        passes:
+          - shader: conv-int-accumulate-spatial.wgsl.jinja
+            derive: {packs: false, threads: "outRows * ceilDiv(out[2], lanes)"}
             bindings: [x, w, "{x0}", "{w0}", y, params, launch]
             dispatch: *each
 
 cases:
-  # Every tuning, on shapes that cross a tile's edges and take several steps along K.
+  # Tunings, on shapes that cross a tile's edges and take several steps along K.
   - &case
     name: "tiles_{name}"
+    tunables: {FILTERS: 0, ROWS: 0}
     matrix:
       shape:
         - {name: pointwise_ragged, x: [2, 263, 5, 7], w: [67, 263, 1, 1], attrs: {}}
@@ -79,10 +99,17 @@ cases:
     bench:
       metrics: [{type: gflops, value: 2 * numel(shapes.y) * terms}]
 
+  - <<: *case
+    name: bundles # several of them, several workgroups to an image, and a last stack of rows that is short
+    tunables: {TILE: 0}
+    matrix:
+      fixed: [{x: [2, 14, 14, 37], w: [38, 7, 2, 3], attrs: {group: 2}, tx: int8, tw: int8, x0: *x0, w0: *each_w0}]
+
   # Geometry. Sizes, strides, dilations and pads differ by axis, so that no two can be confused.
   - &untuned
     <<: *case
     name: "geometry_{name}"
+    tunables: {}
     sweep: false
     matrix:
       shape:
@@ -97,13 +124,17 @@ cases:
         - {name: same_lower, x: [1, 3, 6, 8, 9], w: [2, 3, 2, 3, 4], attrs: {auto_pad: SAME_LOWER, strides: [1, 2, 2]}}
         - {name: same_with_no_pad, x: [1, 3, 8, 6], w: [2, 3, 1, 1], attrs: {auto_pad: SAME_UPPER, strides: [2, 3]}}
         - {name: valid, x: [1, 3, 8, 12], w: [2, 3, 2, 7], attrs: {auto_pad: VALID, strides: [2, 1]}}
+        - {name: 3d_many_channels, x: [2, 10, 5, 4, 6], w: [3, 10, 2, 3, 2], attrs: {dilations: [2, 1, 1], pads: [1, 0, 1, 0, 1, 0]}}
+        - {name: few_taps_many_channels, x: [1, 31, 4, 5], w: [3, 31, 2, 2], attrs: {dilations: [1, 2]}}
+        - {name: wide_kernel, x: [1, 2, 40], w: [3, 2, 13], attrs: {pads: [6, 6]}}
+        - {name: depthwise_7x7, x: [1, 2, 9, 8], w: [2, 1, 7, 7], attrs: {group: 2, pads: [3, 3, 3, 3]}}
         - {name: depthwise, x: [2, 5, 6, 7], w: [5, 1, 3, 3], attrs: {group: 5, pads: [1, 1, 1, 1]}}
         - {name: depthwise_doubled, x: [2, 3, 6, 7], w: [6, 1, 3, 3], attrs: {group: 3}}
         - {name: padded_1x1, x: [1, 5, 3, 3], w: [3, 5, 1, 1], attrs: {pads: [1, 0, 0, 2]}}
         - {name: padded_strided_1x1, x: [1, 5, 3, 3], w: [3, 5, 1, 1], attrs: {pads: [1, 1, 1, 1], strides: [2, 2]}}
         - {name: mostly_padding, x: [1, 1, 1, 1], w: [1, 1, 3, 3], attrs: {pads: [3, 3, 3, 3]}}
         - {name: pointwise_3d_groups, x: [2, 9, 3, 3, 3], w: [6, 3, 1, 1, 1], attrs: {group: 3}}
-        - {name: no_images, x: [0, 3, 5, 5], w: [2, 3, 3, 3], attrs: {}}
+        - {name: no_images, x: [0, 3, 5, 7], w: [5, 3, 3, 3], attrs: {pads: [1, 1, 1, 1]}}
       fixed: [{tx: int8, tw: uint8, x0: *x0, w0: {dtype: "{tw}", shape: [], seed: 7}}]
   - <<: *untuned
     name: "padding_{tx}_{tw}_{zeros}"
@@ -128,7 +159,7 @@ cases:
       w_zero_point: {dtype: "{tw}", shape: [], data: {kind: constant, value: "{w0}"}}
   - <<: *untuned
     name: fold # more workgroups than one dimension of a dispatch holds
-    tunables: {WORKGROUP_SIZE: 1}
+    tunables: {WORKGROUP_SIZE: 1, ROWS: 1}
     matrix:
       fixed: [{x: [1, 1, 65539, 1], w: [1, 1, 3, 1], attrs: {}, tx: uint8, tw: int8, x0: *x0, w0: *one_w0}]
 

@@ -28,6 +28,7 @@ derive:
   requantizes: true
   perChannelScale: numel(shapes.w_scale) > 1
   perChannel: perChannelScale or perChannelZero
+  usual3x3: axes == 2 and sameShape(kernel, [1, 3, 3]) and tensorDtypes.x == "uint8" and tensorDtypes.w == "int8"
   biasFits: not present.B or sameShape(shapes.B, [outChannels])
 when:
   - ranksFit
@@ -69,7 +70,7 @@ variants:
     variants:
       - id: "dp4a_pointwise_1x1{bias}"
         priority: 5
-        when: ["{given}", packable, pointwise]
+        when: ["{given}", matmulFits, pointwise]
         passes:
           - &matmul
             id: matmul
@@ -79,7 +80,7 @@ variants:
             dispatch: {workgroups: tiles}
       - id: "dp4a_pointwise_1x1_padded_k_baseline{bias}"
         priority: 4
-        when: ["{given}", packable, pointwise, packedFit]
+        when: ["{given}", matmulFits, pointwise, packedFits]
         intermediates:
           - &packed_x {id: packed_x, dtype: uint32, shape: 4 * packedInputs}
           - &packed_w {id: packed_w, dtype: uint32, shape: 4 * packedWeights}
@@ -96,7 +97,8 @@ variants:
             bindings: [read_packed_x, read_packed_w, "{quantization}", y_quads, params]
       - id: "dp4a_im2col_nchw_{kind}_quantization" # 1-D too, and scales per channel
         priority: 3
-        when: ["{given}", axes < 3, packable, not pointwise, packedFit]
+        demoteWhen: [implicitBeatsIm2col]
+        when: ["{given}", axes < 3, matmulFits, not pointwise, packedFits]
         intermediates: [*packed_x]
         passes: &im2col_and_matmul
           - &im2col
@@ -110,12 +112,17 @@ variants:
             bindings: [read_packed_x, w_words, "{quantization}", y_quads, params]
       - id: "dp4a_im2col_ncdhw3d_{kind}_quantization"
         priority: 3
-        when: ["{given}", axes == 3, packable, not pointwise, packedFit]
+        demoteWhen: [implicitBeatsIm2col]
+        when: ["{given}", axes == 3, matmulFits, not pointwise, packedFits]
         intermediates: [*packed_x]
         passes: *im2col_and_matmul
-      - id: "dp4a_im2col_nchw_padded_k_baseline{bias}"
+      - id: "dp4a_implicit{bias}" # gathers its inputs as it goes
         priority: 2
-        when: ["{given}", axes == 2, packable, not pointwise, packedFit]
+        when: ["{given}", matmulFits, not pointwise]
+        passes: [{<<: *matmul, bindings: [x, w_words, "{quantization}", y_quads, params]}]
+      - id: "dp4a_im2col_nchw_padded_k_baseline{bias}"
+        priority: 1
+        when: ["{given}", axes == 2, matmulFits, not pointwise, packedFits]
         intermediates: [*packed_x, *packed_w]
         passes:
           - *im2col
@@ -124,16 +131,19 @@ variants:
             bindings: [w_words, write_packed_w, params, launch]
           - *packed_matmul
       - id: "dp4a_direct_3x3_nchw_u8s8{bias}"
-        priority: 2
-        when:
-          - "{given}"
-          - tensorDtypes.x == "uint8" and tensorDtypes.w == "int8"
-          - axes == 2 and packable and attrs.group == 1
-          - sameShape(kernel, [1, 3, 3]) and numel(stride + dilation) == 1
+        priority: 6
+        demoteWhen: [matmulBeatsDirect]
+        when: ["{given}", directFits, usual3x3]
         passes:
-          - shader: qlinear-conv-dp4a-direct-3x3.wgsl.jinja
+          - &direct
+            shader: qlinear-conv-dp4a-direct-3x3.wgsl.jinja
             bindings: [x, w, "{quantization}", y, params]
-            dispatch: {workgroups: "images * ceilDiv(filters, 16) * ceilDiv(out[1], 8) * ceilDiv(out[2], 16)"}
+            dispatch: {workgroups: shares}
+      - id: "dp4a_direct{bias}"
+        priority: 6
+        demoteWhen: [matmulBeatsDirect]
+        when: ["{given}", directFits, not usual3x3]
+        passes: [{<<: *direct, shader: conv-int-accumulate-spatial.wgsl.jinja, derive: {packs: true}}]
       - id: "nchw2d_feature_independent_x4{bias}" # 1-D and 3-D too
         priority: 1
         when: ["{given}"]
@@ -155,7 +165,7 @@ variants:
         passes:
           - id: accumulate
             shader: conv-int-accumulate-spatial.wgsl.jinja
-            derive: {lanes: 1, threads: numel(shapes.y)}
+            derive: {packs: false, requantizes: false, lanes: 1, threads: numel(shapes.y)}
             bindings: [x, w, x_zero_point, w_zero_point, write_sums, params, launch]
             dispatch: *each
           - id: requantize
@@ -165,9 +175,10 @@ variants:
             dispatch: *each
 
 cases:
-  # Every tuning, on shapes that cross a tile's edges and take several steps along K.
+  # Tunings, on shapes that cross a tile's edges and take several steps along K.
   - &case
     name: "tiles_{name}"
+    tunables: {FILTERS: 0, ROWS: 0}
     matrix:
       fixed:
         - &usual
@@ -194,10 +205,16 @@ cases:
       B: "{B}"
     bench:
       metrics: [{type: gflops, value: 2 * numel(shapes.y) * terms}]
+  - <<: *case
+    name: bundles # several of them, several workgroups to an image, and a last stack of rows that is short
+    tunables: {TILE: 0}
+    matrix:
+      fixed: [{<<: *usual, x: [2, 6, 15, 37], w: [38, 3, 3, 3], attrs: {group: 2}, y_scale: 0.4}]
 
   - &untuned
     <<: *case
     name: "{name}_{quantization}{bias}"
+    tunables: {}
     sweep: false
     matrix:
       fixed: [{<<: *usual, y_scale: 0.6}]
@@ -223,13 +240,18 @@ cases:
     matrix:
       fixed: [{<<: *usual, zeros: [], y_scale: 0.5}]
       shape:
-        - {name: 3x3_whole_tiles, x: [2, 8, 16, 32], w: [32, 8, 3, 3], attrs: {pads: [1, 1, 1, 1]}}
+        - {name: 3d_dilated, x: [2, 10, 5, 4, 6], w: [3, 10, 2, 3, 2], attrs: {dilations: [2, 1, 1], pads: [1, 0, 1, 0, 1, 0]}}
         - {name: strided, x: [2, 3, 11, 14], w: [5, 3, 2, 3], attrs: {strides: [2, 3], dilations: [3, 2], pads: [1, 2, 3, 4]}}
         - {name: same_upper, x: [1, 3, 8, 10], w: [2, 3, 3, 3], attrs: {auto_pad: SAME_UPPER, strides: [2, 2]}}
         - {name: same_lower, x: [1, 3, 8, 10], w: [2, 3, 3, 3], attrs: {auto_pad: SAME_LOWER, strides: [2, 2]}}
         - {name: depthwise, x: [2, 5, 6, 7], w: [5, 1, 3, 3], attrs: {group: 5, pads: [1, 1, 1, 1]}}
         - {name: one_position, x: [1, 37, 1, 1], w: [21, 37, 1, 1]}
-        - {name: no_images, x: [0, 3, 5, 5], w: [2, 3, 3, 3]}
+        - {name: no_images, x: [0, 3, 5, 7], w: [5, 3, 3, 3], attrs: {pads: [1, 1, 1, 1]}}
+  - <<: *untuned
+    name: fold # more workgroups than one dimension of a dispatch holds
+    tunables: {WORKGROUP_SIZE: 1}
+    matrix:
+      fixed: [{<<: *usual, x: [1, 1, 65539], w: [1, 1, 3], y_scale: 0.1}]
 
   # Requantisation alone. x runs through all its values, under a filter whose centre is 1.
   - name: "{name}_{ty}_{size}x{size}"
