@@ -11,13 +11,13 @@ inputs:
 outputs:
   y: {dtype: bfloat16, shape: "matmulShape(shapes.a, shapes.b)"}
 tunables:
-  TILE: {default: auto, description: A key of `largeTiles`.}
-  SMALL_TILE: {default: auto, description: A key of `smallTiles`.}
+  TILE: {default: auto, description: A key of `largeTiles`. `auto` chooses by shape.}
+  SMALL_TILE: {default: auto, description: A key of `smallTiles`. `auto` chooses by shape.}
   CHUNKS: {default: 0, description: The pieces that `tiled_split` cuts the depth into. 0 chooses by shape.}
 tunableSpace:
-  TILE: [auto, 128x128]
-  SMALL_TILE: [auto, 16x32]
-  CHUNKS: [0]
+  TILE: [32x32, 64x64, 128x128]
+  SMALL_TILE: [1x16, 4x16, 16x32]
+  CHUNKS: [0, 3]
 
 derive:
   m: dim(shapes.a, -2)
@@ -43,21 +43,33 @@ derive:
     pick([[bAligned and strides.b[-2] == 1 and k % 4 == 0 and strides.b[-1] % 4 == 0, "along_depth"],
           [bAligned and strides.b[-1] == 1 and n % 4 == 0 and strides.b[-2] % 4 == 0, "along_outer"]], "scattered")
   wholeQuads: n % 4 == 0
-  aType: '"u32" if aForm == "scattered" else "vec2<u32>"'
+  aType: &aType '"u32" if aForm == "scattered" else "vec2<u32>"'
   bType: '"u32" if bForm == "scattered" else "vec2<u32>"'
   yType: '"vec2<u32>" if wholeQuads else "atomic<u32>"'
 
+  # A block is the sums of one thread.
   largeTiles:
+    32x32: {rows: 32, columns: 32, depth: 32, block: {rows: 4, columns: 4}}
+    64x64: {rows: 64, columns: 64, depth: 32, block: {rows: 8, columns: 4}}
     128x128: {rows: 128, columns: 128, depth: 16, block: {rows: 8, columns: 8}}
-    64x64: {rows: 64, columns: 64, depth: 16, block: {rows: 4, columns: 4}}
   smallTiles:
     1x16: {rows: 1, columns: 16, strands: 64, unroll: 2, block: {rows: 1, columns: 4}}
     4x16: {rows: 4, columns: 16, strands: 64, unroll: 1, block: {rows: 4, columns: 4}}
-    16x32: {rows: 16, columns: 32, strands: 8, unroll: 1, block: {rows: 4, columns: 4}}
-  largeTile: 'largeTiles[tunables.TILE if tunables.TILE != "auto" else "128x128" if count >= 2097152 else "64x64"]'
-  smallTile: 'smallTiles[tunables.SMALL_TILE if tunables.SMALL_TILE != "auto" else "1x16" if m == 1 else "4x16" if m < 16 else "16x32"]'
-  largeTileCount: matrices * ceilDiv(m, largeTile.rows) * ceilDiv(n, largeTile.columns)
-  chunkDepth: largeTile.depth * max(1, ceilDiv(k, largeTile.depth * (tunables.CHUNKS or 4)))
+    16x32: {rows: 16, columns: 32, strands: 8, unroll: 2, block: {rows: 4, columns: 4}}
+
+  # Choices by shape, from timings on an H100. A cost is the tiles that the busiest multiprocessor
+  # gets, or the number that it takes to keep one busy, times the relative time of a tile.
+  processors: 132
+  tiles32: matrices * ceilDiv(m, 32) * ceilDiv(n, 32)
+  tiles64: matrices * ceilDiv(m, 64) * ceilDiv(n, 64)
+  tiles128: matrices * ceilDiv(m, 128) * ceilDiv(n, 128)
+  cost32: 1.5 * max(3, ceilDiv(tiles32, processors))
+  cost64: 4.7 * max(2, ceilDiv(tiles64, processors))
+  cost128: 16 * ceilDiv(tiles128, processors)
+  bestTile: 'pick([[cost32 <= min(cost64, cost128), "32x32"], [cost64 <= cost128, "64x64"]], "128x128")'
+  bestSmallTile: 'pick([[m == 1, "1x16"], [(k >= 128 and (m <= 8 or n <= 16)) or count < 49152, "4x16"]], "16x32")'
+  bestChunks: max(2, min(16, floor(k / 256), floor(4 * processors / max(1, tiles64))))
+  chunkDepth: 32 * max(1, ceilDiv(k, 32 * (tunables.CHUNKS or bestChunks))) # whole slabs of any tile
   chunks: ceilDiv(k, chunkDepth)
 when:
   - min(ranks.a, ranks.b) >= 2 and max(ranks.a, ranks.b) <= 6
@@ -104,33 +116,48 @@ variants:
 
   - id: direct
     priority: 3
-    when: [count * k > 0, m <= 64 or count * k <= 536870912]
-    derive: {tile: smallTile, block: tile.block}
+    when: [count * k > 0, 'min(m, n) <= 64 or count * k <= 536870912']
+    demoteWhen: [m > 16 and n > 16 and (count > 131072 or count * k > 134217728)]
+    derive:
+      tile: smallTiles[bestSmallTile if tunables.SMALL_TILE == "auto" else tunables.SMALL_TILE]
+      block: tile.block
+      # A block of one row does not start on a multiple of four rows.
+      aForm: '"scattered" if block.rows == 1 and aForm == "along_outer" else aForm'
+      aType: *aType
     passes:
       - shader: dense-direct.wgsl.jinja
         bindings: [a, b, y, params]
-        dispatch: {workgroups: "matrices * ceilDiv(m, tile.rows) * ceilDiv(n, tile.columns)"}
+        dispatch: &tiles {workgroups: "matrices * ceilDiv(m, tile.rows) * ceilDiv(n, tile.columns)"}
 
   - id: tiled
     priority: 1
     when: [count * k > 0]
-    derive: {tile: largeTile, block: tile.block, split: false}
+    derive:
+      tile: largeTiles[bestTile if tunables.TILE == "auto" else tunables.TILE]
+      block: tile.block
+      split: false
     passes:
       - shader: dense-tiled.wgsl.jinja
         bindings: [a, b, y, params]
-        dispatch: {workgroups: largeTileCount}
+        dispatch: *tiles
 
   - id: tiled_split
     priority: 2
     when: [count > 0, k >= 512, chunks > 1, count <= 2097152]
-    derive: {tile: largeTile, block: tile.block, split: true, threads: 128, quads: "matrices * m * ceilDiv(n, 4)"}
+    demoteWhen: [k < 1024 or tiles64 > processors]
+    derive:
+      tile: largeTiles["64x64" if tunables.TILE == "auto" else tunables.TILE]
+      block: tile.block
+      split: true
+      threads: 128
+      quads: matrices * m * ceilDiv(n, 4)
     intermediates:
       - {id: partials, dtype: float32, shape: [chunks, quads, 4]}
     passes:
       - id: chunks
         shader: dense-tiled.wgsl.jinja
         bindings: [a, b, partials, params, chunking]
-        dispatch: {workgroups: chunks * largeTileCount}
+        dispatch: {workgroups: "chunks * matrices * ceilDiv(m, tile.rows) * ceilDiv(n, tile.columns)"}
       - id: combine
         shader: dense-combine.wgsl.jinja
         bindings: [{name: partials, buffer: read-only-storage, elementType: vec4<f32>}, y, params]
