@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 from support import PUBLISHED, Sandbox
@@ -16,3 +17,17 @@ def published():
         assert not os.environ.get("WGSLOCK_TEST_PUBLISHED"), f"{PUBLISHED} is required, and absent"
         pytest.skip("the published files are not beside this checkout")
     return PUBLISHED
+
+
+@pytest.fixture(scope="session")
+def _accepted(tmp_path_factory):
+    project = Sandbox(tmp_path_factory.mktemp("accepted"))
+    project.passes("init")
+    project.passes("update-golden")
+    return project.root
+
+
+@pytest.fixture
+def starter(_accepted, tmp_path):
+    """The project that `init` writes, accepted: 6 cases of scale_add at 3 workgroup sizes."""
+    return Sandbox(shutil.copytree(_accepted, tmp_path / "project"))

@@ -3,11 +3,15 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import textwrap
+import time
 from dataclasses import dataclass
 from pathlib import Path
+
+import pytest
 
 REPOSITORY = Path(__file__).parent.parent
 PUBLISHED = REPOSITORY.parent / "shared" / "published"
@@ -87,6 +91,12 @@ class Sandbox:
         report = self.root / "build/_reports/report.json"
         return Ran(done.returncode, done.stdout, json.loads(report.read_bytes()) if report.exists() else None)
 
+    def start(self, *arguments, env=None):
+        """Start `wgslock`, and leave it running."""
+        command = [sys.executable, "-m", "wgslock", *arguments]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.Popen(command, cwd=self.root, env=self.environment(env), **pipes)
+
     def passes(self, *arguments, **options):
         return self.run(*arguments, code=0, **options)
 
@@ -105,3 +115,29 @@ class Sandbox:
         self.git("add", "-A")
         self.git("commit", "-q", "--allow-empty", "-m", "test")
         return self.git("rev-parse", "HEAD")
+
+
+KERNEL, TEMPLATE, REFERENCE = "variants/scale_add.yaml", "templates/scale-add.wgsl.jinja", "references/scale_add.py"
+RECORDS, DIGESTS = "golden/scale_add.jsonl", "golden/scale_add.digests.json"
+
+
+def need(found, what):
+    """Skip where a tool is absent, unless this is CI."""
+    if not found:
+        assert not os.environ.get("WGSLOCK_TEST_STRICT"), f"CI must have {what}"
+        pytest.skip(f"{what} is absent")
+    return found
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]

@@ -81,9 +81,11 @@ def _task(project: Project, command: str, kernel: str | None) -> Task:
 def _refuse_silent_arguments(names: list[str]) -> None:
     """doit would run nothing for a pattern that matches nothing, and the default for `task:a=b`."""
     ours = tuple({name.partition(":")[0] + ":" for name in names})
+    others = [name.removeprefix("task_") for name in dir(sys.modules.get("dodo")) if name.startswith("task_")]
     for before, word in itertools.pairwise(sys.argv):
-        pattern = "*" in word and not before.startswith("--")
-        if (word.startswith(ours) and "=" in word) or (pattern and word.startswith(ours) and not matching(names, word)):
+        pattern = "*" in word and not word.startswith("-") and FLAGS.get(before[2:], FLAGS["why"]).type is bool
+        unmatched = pattern and not matching(names, word) and not matching(others, word.partition(":")[0])
+        if unmatched or (word.startswith(ours) and "=" in word):
             raise InvalidCommand(f"no task matches `{word}`. {near_miss(word, names)}")
 
 

@@ -55,7 +55,7 @@ class Subject:
     parts: list[Parts]
     keys: list[str]
     record: Record | None
-    snapshot: snapshots.Snapshot
+    snapshot: snapshots.Snapshot | None  # None where the kernel has snapshots, and this case none
     code: dict[str, Code]
     files: dict[str, bytes]
 
@@ -134,7 +134,8 @@ class Docket:
         ]
         asks = bool(snapshot or plan.reference not in (None, "snapshot") or any(w.expected for w in call.wants))
         keys = [key("".join(each)) for each in parts]
-        return Subject(call, wants, asks, parts, keys, record, snapshot, code | more_code, files | more_files)
+        kept = snapshot or (None if plan.reference == "snapshot" else [])
+        return Subject(call, wants, asks, parts, keys, record, kept, code | more_code, files | more_files)
 
     def _launch(self, run: Run) -> tuple[str, str]:
         steps = [(s.id, s.bindings, s.dispatch, s.entry, s.constants, s.indirect) for s in run.steps]
@@ -158,6 +159,6 @@ class Docket:
             canonical=plan.canonical,
             compare=plan.compare,
             operator=plan.operator,
-            snapshot=[npy for _, npy in subject.snapshot],
+            snapshot=[npy for _, npy in subject.snapshot or ()],
             **settings,
         )

@@ -47,7 +47,7 @@ class Verdict:
         return not {"record", "other runs"} & set(self.authority)
 
     def record(self) -> dict[str, Any]:
-        hashes = [digest for digest, _ in self._subject.snapshot] or self.basis
+        hashes = [digest for digest, _ in self._subject.snapshot or ()] or self.basis
         return {"kernel": self._call.name, "sha256": hashes} | self._call.record
 
     def peer(self) -> int | None:
@@ -74,7 +74,7 @@ class Verdict:
         if quarrel := self._quarrel():
             return [*found, (None, quarrel)]
         found += [(at, self._mismatch(self.sound[at])) for at in self.wrong]
-        return found + [(None, finding) for finding in ([] if self._accepting else self._of_record())]
+        return found + [(None, finding) for finding in self._of_record()]
 
     def _quarrel(self) -> Finding | None:
         """Sources that disagree with each other, or with outputs that the record bears out."""
@@ -114,8 +114,14 @@ class Verdict:
 
     def _of_record(self) -> list[Finding]:
         record, step = self._subject.record, "run `wgslock update-golden`."
+        if self._accepting:
+            untaken = self._subject.snapshot is None and len(self.sound) == len(self.runs)
+            return [Finding(kind="left-out", message="no snapshot could be taken. Run the command again.")] * untaken
         if record is None:
             return [Finding(kind="missing-record", message=f"this case has no golden record. To write one, {step}")]
+        if self._subject.snapshot is None:
+            message = "the snapshot that its record names is missing or altered. Restore it from git, or"
+            return [Finding(kind="record", message=f"{message} {step}")]
         fields = {name: value for name, value in record.items() if name not in ("kernel", "sha256")}
         if format_record(dict(sorted(fields.items()))) != format_record(dict(sorted(self._call.record.items()))):
             shown = f"{format_record(fields)}, and the case says {format_record(self._call.record)}"

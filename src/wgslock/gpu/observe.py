@@ -18,6 +18,19 @@ Open = Callable[[str], Device]  # the device for a profile's name
 # compilation. A larger one does so only when its first result is suspect.
 _ALWAYS_TWICE = 256 << 10
 
+_RACE = (
+    "the run disagrees with itself from one execution to the next. Look for a missing barrier, or two "
+    "threads that write one element; if any order is right, set `canonical` or a tolerance."
+)
+_OVERREAD = (
+    "the result depends on what lies past the end of a buffer. Some drivers read zero there, and others "
+    "do not. Check the index before reading, or waive this with `guard: false` on the port."
+)
+_UNWRITTEN = (
+    "the result depends on memory that no pass wrote. Write every element; or give a partly written or "
+    "added-to output `init: zero`, and such an intermediate `zeroInit: true`."
+)
+
 
 def programs_of(job: Job, run: Run, *, guarded: bool = True) -> list[Program]:
     tensors, profiles = tensors_of(job.call, run), [job.profiles[name] for name in run.profiles]
@@ -82,39 +95,30 @@ def _examine(job: Job, stage: Stage, results: Results, piece: Piece) -> Result:
         with stage.execute(guards=guards, poison=poison) as contents:
             return results.of(contents)
 
-    def check_repeats(count: int) -> None:
-        for again in (execute() for _ in range(count)):
-            if not again.agrees(first):
-                raise Fault(
-                    "race",
-                    "the run disagrees with itself from one execution to the next. Look for a missing barrier or "
-                    "two threads that write one element; if any order is right, set `canonical` or a tolerance.",
-                    differences=first.contrast(again, "vary"),
-                )
+    def steady(result: Result, count: int, **flips: bool) -> Result:
+        for again in (execute(**flips) for _ in range(count)):
+            if not again.agrees(result):
+                raise Fault("race", _RACE, differences=result.contrast(again, "vary"))
+        return result
 
     first = execute()
     if job.against == "first" and not piece.wants and first.readable:
         piece.wants["passing run"] = list(first.arrays)
-    check_repeats(job.repeat - 1)
+    steady(first, job.repeat - 1)
     if job.call.size > _ALWAYS_TWICE and first.readable and not first.differences and not first.poisoned:
         return first
     second = execute(guards=True, poison=True)
     if second.agrees(first):
         _ = first.arrays  # raises where a word is out of range
         return first
-    check_repeats(3)
-    if not (other := execute(guards=True)).agrees(first):
+    # Chance, the guards or the poison made the two differ. Each is tried alone, more than once.
+    steady(first, 3)
+    if not (other := steady(execute(guards=True), 2, guards=True)).agrees(first):
+        raise Fault("out-of-bounds", _OVERREAD, differences=first.contrast(other, "come from out of bounds"))
+    if not (other := steady(execute(poison=True), 2, poison=True)).agrees(first):
         raise Fault(
-            "out-of-bounds",
-            "the result depends on what lies past the end of a buffer. This driver would read zero there, and others "
-            "do not. Check the index before reading, or waive this with `guard: false` on the port.",
-            differences=first.contrast(other, "come from out of bounds"),
+            "unwritten",
+            _UNWRITTEN,
+            differences=first.contrast(other, "were not written, or come from ones that were not"),
         )
-    if execute(poison=True).agrees(first):  # so it was chance that made the two differ
-        raise Fault("race", "the run disagrees with itself now and then. Look for a missing barrier.")
-    raise Fault(
-        "unwritten",
-        "the result depends on memory that no pass wrote. Write every element; or give a partly written or "
-        "added-to output `init: zero`, and such an intermediate `zeroInit: true`.",
-        differences=first.contrast(second, "were not written, or come from unwritten memory"),
-    )
+    raise Fault("race", _RACE, differences=first.contrast(second, "vary"))

@@ -136,6 +136,8 @@ class _Builder:
                         raise self._error("a second document starts here. Give it a file of its own.", event)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line if error.problem_mark else 0
+            if "nesting" in str(error.problem):
+                raise BadInput(_TOO_DEEP, self._file, line + 1) from None
             tabbed = "\t" in "".join(text.split("\n")[line : line + 1])
             step = (
                 "Indent with spaces, not tabs."

@@ -1,0 +1,108 @@
+"""`--since`, `watch`, the Python API and the pre-commit hook."""
+
+import shlex
+import shutil
+import signal
+
+import numpy as np
+import pytest
+import yaml
+from support import KERNEL, RECORDS, REFERENCE, REPOSITORY, TEMPLATE
+
+import wgslock.api
+
+
+@pytest.fixture
+def cold(starter):
+    """An accepted commit, on a machine that has executed nothing."""
+    starter.write({"references/offset.py": "ONE = 1\n", "templates/one.jinja": "1"})
+    starter.write({REFERENCE: "import offset\n" + starter.read(REFERENCE).replace("+ 1}", "+ offset.ONE}")})
+    starter.edit(TEMPLATE, "] + 1;", '] + {% include "one.jinja" %};')
+    bounded = "  - {name: near, inputs: {x: {dtype: int32, shape: [5]}}, outputs: {y: {tolerance: 2, data: {kind: constant, value: 2}}}}\n"
+    starter.write({KERNEL: starter.read(KERNEL) + bounded.replace("[5]}", "[5], data: {kind: constant, value: 0}}")})
+    starter.passes("update-golden")
+    starter.commit()
+    for folder in (".wgslock", "build"):
+        shutil.rmtree(starter.root / folder)
+    return starter
+
+
+def test_since_executes_only_what_is_new_and_counts_the_rest_apart(cold):
+    counts = cold.edit(KERNEL, "[32, 64, 256]", "[32, 64, 128, 256]").passes("verify-golden", "--since", "HEAD").counts
+    assert (counts["trusted"], counts["executed"], counts["cached"]) == (21, 7, 0)
+    assert cold.passes("verify-golden").counts["executed"] == 21  # trust is never remembered
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        (TEMPLATE, "* x[i]", "+ x[i]"),
+        ("templates/one.jinja", "1", "2"),
+        (KERNEL, "threads: numel(shapes.y)", "threads: 1"),
+        (KERNEL, "value: numel(shapes.y)", "value: 1"),
+        (KERNEL, "seed: 1", "seed: 2"),
+        (KERNEL, "k: {default: 3}", "k: {default: 4}"),
+        (KERNEL, "tolerance: 2", "tolerance: 0.5"),
+        (KERNEL, "value: 2}", "value: 9}"),
+        (KERNEL, "[32, 64, 256]", "[32, 64, 512]"),
+        (KERNEL, "[1, 63, 300]", "[1, 63]"),
+        (KERNEL, "[1, 63, 300]", "[1, 2, 63, 300]"),
+        (KERNEL, "    matrix:", "    record: {new: 1}\n    matrix:"),
+        (REFERENCE, "* inputs", "+ inputs"),
+        ("references/offset.py", "1", "2"),
+        (RECORDS, '"int32_n1","sha256":["', '"int32_n1","sha256":["' + "0" * 64 + '"],"was":["'),
+        (RECORDS, '{"kernel":"near","sha256":[null]}\n', ""),
+        ("pyproject.toml", None, "[tool.wgslock.profiles.default]\nlimits = {maxComputeWorkgroupSizeX = 64}\n"),
+    ],
+)
+def test_what_fails_in_full_fails_since(cold, file, old, new):
+    cold.write({file: new}) if old is None else cold.edit(file, old, new)
+    since = cold.fails("verify-golden", "--since", "HEAD")
+    assert since.kinds == cold.fails("verify-golden").kinds
+
+
+def test_since_trusts_neither_other_tools_nor_a_commit_that_was_not_accepted(cold):
+    ran = cold.edit("requirements.txt", "numpy==", "numpy>=").passes("verify-golden", "--since", "HEAD")
+    assert "trusted" not in ran.counts and "requirements.txt" in ran.text
+    cold.edit("templates/one.jinja", "1", "2").commit()
+    assert "does not hold it as accepted" in cold.fails("verify-golden", "--since", "HEAD").text
+
+
+def test_watch(starter):
+    def verdict():
+        return next(line for line in process.stdout if line.startswith(("PASS", "FAIL")))[:4]
+
+    with starter.start("watch") as process:
+        try:
+            assert verdict() == "PASS"
+            starter.edit(TEMPLATE, "] + 1;", "] + 2;")
+            assert verdict() == "FAIL"
+            starter.edit(TEMPLATE, "] + 2;", "] + 1;")
+            assert "PASS" in (verdict() for _ in range(3))
+        finally:
+            process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.communicate()[0]
+
+
+def test_the_api(starter):
+    with wgslock.api.load(starter.root) as project:
+        assert project.kernels() == ["scale_add"] and project.check_drift() and project.verify("scale_add", case="*n1")
+        x = np.arange(6, dtype=np.uint32).reshape(2, 3).T
+        y = project.run("scale_add", {"x": x}, attrs={"k": 10}, tunables={"WORKGROUP_SIZE": 4})["y"]
+        assert y.dtype == np.uint32 and np.array_equal(y, 10 * x + 1)
+        with pytest.raises(wgslock.api.BadInput, match="cannot be float64"):
+            project.run("scale_add", {"x": x / 2})
+        with pytest.raises(wgslock.api.BadInput, match="Did you mean `scalar`"):
+            project.run("scale_add", {"x": x}, variant="scaler")
+        starter.edit(TEMPLATE, "i >= params.count", "false")
+        with pytest.raises(wgslock.api.BadInput, match="writes past the end"):
+            project.run("scale_add", {"x": x})
+        with pytest.raises(AssertionError, match="OUT-OF-BOUNDS  scale_add / int32_n1"):
+            project.verify().check()
+
+
+def test_the_pre_commit_hook(starter):
+    (hook,) = yaml.safe_load((REPOSITORY / ".pre-commit-hooks.yaml").read_text())
+    program, *arguments = shlex.split(hook["entry"])
+    starter.passes(*arguments, program=program)
+    starter.edit(TEMPLATE, "a thread", "one thread").fails(*arguments, program=program)
