@@ -162,6 +162,11 @@ cases:
     tunables: {WORKGROUP_SIZE: 1, ROWS: 1}
     matrix:
       fixed: [{x: [1, 1, 65539, 1], w: [1, 1, 3, 1], attrs: {}, tx: uint8, tw: int8, x0: *x0, w0: *one_w0}]
+  - <<: *untuned
+    name: fold_tiles # the same, for the matrix product
+    tunables: {TILE: 16}
+    matrix:
+      fixed: [{x: [1, 1, 1048593], w: [1, 1, 1], attrs: {}, tx: uint8, tw: int8, x0: *x0, w0: *one_w0}]
 
   # The names, shapes, dtypes and attributes of the cases in Hugging Face's bench.json.
   - <<: *untuned

@@ -240,7 +240,7 @@ cases:
     matrix:
       fixed: [{<<: *usual, zeros: [], y_scale: 0.5}]
       shape:
-        - {name: 3d_dilated, x: [2, 10, 5, 4, 6], w: [3, 10, 2, 3, 2], attrs: {dilations: [2, 1, 1], pads: [1, 0, 1, 0, 1, 0]}}
+        - {name: 3d_dilated, x: [2, 10, 9, 8, 13], w: [3, 10, 2, 3, 2], attrs: {dilations: [2, 1, 1], pads: [1, 0, 1, 2, 1, 0]}}
         - {name: strided, x: [2, 3, 11, 14], w: [5, 3, 2, 3], attrs: {strides: [2, 3], dilations: [3, 2], pads: [1, 2, 3, 4]}}
         - {name: same_upper, x: [1, 3, 8, 10], w: [2, 3, 3, 3], attrs: {auto_pad: SAME_UPPER, strides: [2, 2]}}
         - {name: same_lower, x: [1, 3, 8, 10], w: [2, 3, 3, 3], attrs: {auto_pad: SAME_LOWER, strides: [2, 2]}}
