@@ -52,7 +52,7 @@ derive:
     32x32: {rows: 32, columns: 32, depth: 32, block: {rows: 4, columns: 4}}
     64x64: {rows: 64, columns: 64, depth: 32, block: {rows: 8, columns: 4}}
     128x128: {rows: 128, columns: 128, depth: 16, block: {rows: 8, columns: 8}}
-  smallTiles:
+  smallTiles: # each block is one quad wide
     1x16: {rows: 1, columns: 16, strands: 64, unroll: 2, block: {rows: 1, columns: 4}}
     4x16: {rows: 4, columns: 16, strands: 64, unroll: 1, block: {rows: 4, columns: 4}}
     16x32: {rows: 16, columns: 32, strands: 8, unroll: 2, block: {rows: 4, columns: 4}}
@@ -68,7 +68,9 @@ derive:
   cost128: 16 * ceilDiv(tiles128, processors)
   bestTile: 'pick([[cost32 <= min(cost64, cost128), "32x32"], [cost64 <= cost128, "64x64"]], "128x128")'
   bestSmallTile: 'pick([[m == 1, "1x16"], [(k >= 128 and (m <= 8 or n <= 16)) or count < 49152, "4x16"]], "16x32")'
-  bestChunks: max(2, min(16, floor(k / 256), floor(4 * processors / max(1, tiles64))))
+  wideSplit: min(m, n) > 64 and tiles128 >= 16
+  bestSplitTile: '"128x128" if wideSplit else "64x64"'
+  bestChunks: max(2, floor(min(16, k / 128, processors / tiles128 if wideSplit else 4 * processors / max(1, tiles64))))
   chunkDepth: 32 * max(1, ceilDiv(k, 32 * (tunables.CHUNKS or bestChunks))) # whole slabs of any tile
   chunks: ceilDiv(k, chunkDepth)
 when:
@@ -117,7 +119,7 @@ variants:
   - id: direct
     priority: 3
     when: [count * k > 0, 'min(m, n) <= 64 or count * k <= 536870912']
-    demoteWhen: [m > 16 and n > 16 and (count > 131072 or count * k > 134217728)]
+    demoteWhen: [m > 16 and n > 16 and (count > 196608 or count * k > 134217728)]
     derive:
       tile: smallTiles[bestSmallTile if tunables.SMALL_TILE == "auto" else tunables.SMALL_TILE]
       block: tile.block
@@ -144,9 +146,9 @@ variants:
   - id: tiled_split
     priority: 2
     when: [count > 0, k >= 512, chunks > 1, count <= 2097152]
-    demoteWhen: [k < 1024 or tiles64 > processors]
+    demoteWhen: [k < 768 or 2 * tiles128 > processors]
     derive:
-      tile: largeTiles["64x64" if tunables.TILE == "auto" else tunables.TILE]
+      tile: largeTiles[bestSplitTile if tunables.TILE == "auto" else tunables.TILE]
       block: tile.block
       split: true
       threads: 128
@@ -230,6 +232,9 @@ cases:
     inputs:
       a: {shape: "{aShape}", view: "{aView}", dist: randint, seed: 1, min: -60, max: 60}
       b: {shape: "{bShape}", view: "{bView}", dist: randint, seed: 2, min: -60, max: 60}
+  - <<: *own # more workgroups than one dimension of a dispatch holds
+    matrix: {plain: *plain, case: [{name: fold, aShape: [65539, 1, 1], bShape: [1, 4]}]}
+    sweep: false
   # Each row is a sum: two ties, overflow, infinities, a NaN and -0.
   - name: special
     inputs:

@@ -76,7 +76,7 @@ derive:
       [byRow, 128 if longRows and span > 512 else 32],
       [terms < 32, min(8, terms)],
       [thinColumns, 4096 if terms >= 32768 else 1024],
-      [terms > 256 and results < 32768, 1024]
+      [terms > 256 and results < 32768, 32 * min(32, ceilDiv(terms, 32))]
     ], 32)
   run: 4 if whole or longRows or fewRows else rowLength if byRow else 1
   chained: dealt < 32 or thinColumns
