@@ -24,6 +24,14 @@ TABLES = [
             _shape(1024, 1024, 1024),
             _shape(2048, 256, 2048),
             _shape(2048, 2048, 2048),
+            _shape(1, 4096, 1024, fresh=True),
+            _shape(7, 768, 3072, fresh=True),
+            _shape(48, 1536, 640, fresh=True),
+            _shape(197, 64, 197, 12, fresh=True),
+            _shape(320, 1280, 320, fresh=True),
+            _shape(640, 640, 640, fresh=True),
+            _shape(1500, 384, 1536, fresh=True),
+            _shape(2048, 256, 2048, 6, fresh=True),
         ],
     )
 ]

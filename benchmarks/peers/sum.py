@@ -23,7 +23,15 @@ TABLES = [
             _shape([2048, 2048], [0, 1]),
             _shape([1024, 4, 128], [1]),
             _shape([257, 32768], [0]),
-            _shape([2048, 2048], [1], "float16"),
+            _shape([2048, 2048], [0], "float16"),
+            _shape([1, 50257], [1], fresh=True),
+            _shape([197, 768], [1], fresh=True),
+            _shape([1536, 1536], [1], fresh=True),
+            _shape([1500, 384], [0], fresh=True),
+            _shape([8, 256, 56, 56], [2, 3], fresh=True),
+            _shape([16, 96, 1024], [0, 2], fresh=True),
+            _shape([1024, 1024], [0, 1], fresh=True),
+            _shape([1024, 1280], [1], "float16", fresh=True),
         ],
     )
 ]
