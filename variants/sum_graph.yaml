@@ -114,9 +114,10 @@ variants:
     priority: 2
     when: [dealt < 32]
     passes:
-      - shader: sum-serial.wgsl.jinja
+      - &serial
+        shader: sum-serial.wgsl.jinja
         bindings: &direct [source, sum, mean, params]
-        dispatch: {threads: results, workgroupSize: tunables.WORKGROUP_SIZE}
+        dispatch: {threads: results * blocks, workgroupSize: tunables.WORKGROUP_SIZE}
 
   - cases:
       - {id: whole, when: [whole, not parted]}
@@ -137,9 +138,14 @@ variants:
 
   # Two passes spread an output over many workgroups: a block is a part, or 32 of the lanes.
   - cases:
-      - {id: whole_split, when: [parted], unless: [false]}
-      - {id: row_split, when: [byRow, dealt > 32], unless: [results >= 64 or terms < 32768]}
-      - {id: column_split, when: [byColumn, dealt > 32], unless: [results * terms <= 524288]}
+      - {id: whole_split, <<: *workgroup, when: [parted], unless: [false]}
+      - {id: row_split, <<: *workgroup, when: [byRow, dealt > 32], unless: [results >= 64 or terms < 32768]}
+      - id: column_serial_split # a thread for each block, where there are enough of them and they are short
+        <<: *serial
+        derive: {}
+        when: [byColumn, dealt > 32, not chained, terms <= 4096, results * dealt >= 1048576]
+        unless: [false]
+      - {id: column_split, <<: *workgroup, when: [byColumn, dealt > 32], unless: [results * terms <= 524288]}
     variants:
       - id: "{id}"
         priority: 1
@@ -151,7 +157,7 @@ variants:
         intermediates:
           - {id: partials, dtype: float32, shape: [blocks, "max(1, results)", 1 if dtype == "float32" else 2]}
         passes:
-          - {<<: *workgroup, id: blocks, bindings: [source, partials]}
+          - {id: blocks, shader: "{shader}", derive: "{derive}", bindings: [source, partials], dispatch: "{dispatch}"}
           - <<: *workgroup
             id: combine
             derive:
@@ -289,17 +295,18 @@ cases:
   - name: "special_{dtype}"
     matrix:
       case:
-        - {dtype: bfloat16, even: 256, odd: 258, largest: 3.3895e38, nudge: 6.6461e35, tiny: 1e-30}
-        - {dtype: float16, even: 2048, odd: 2050, largest: 65504, nudge: 16, tiny: 6e-8}
+        - {dtype: bfloat16, even: 256, odd: 258, largest: 3.3895e38, lowest: -3.3895e38, nudge: 6.6461e35, drop: -6.6461e35, tiny: 1e-30}
+        - {dtype: float16, even: 2048, odd: 2050, largest: 65504, lowest: -65504, nudge: 16, drop: -16, tiny: 6e-8}
     attrs: {axes: [0]}
     inputs:
       x:
         dtype: "{dtype}"
-        shape: [2, 9]
+        shape: [3, 10]
         data:
           kind: values
-          values: ["{even}", "{odd}", "{largest}", "{largest}", -Infinity, Infinity,  NaN, -0.0, "{tiny}",
-                   1,        1,       "{nudge}",   0,           1,         -Infinity, 1,   -0.0, "{tiny}"]
+          values: ["{even}", "{odd}", "{largest}", "{lowest}", "{largest}", -Infinity, Infinity,  NaN, -0.0, "{tiny}",
+                   1,        1,       "{nudge}",   "{drop}",   0,           1,         -Infinity, 1,   -0.0, "{tiny}",
+                   0,        0,       "{lowest}",  0,          0,           0,         0,         0,   -0.0, "{tiny}"]
   # Inexact float32 sums may differ in the last bits between GPUs. The float16 sum never does.
   - name: "normal_{dtype}"
     matrix: {case: [{dtype: float16, tolerance: 0}, {dtype: float32, tolerance: 1e-4}]}
@@ -315,5 +322,6 @@ cases:
       case:
         - {name: rows, dtype: float32, shape: [1024, 2048], axes: [1]}
         - {name: columns, dtype: bfloat16, shape: [2048, 1024], axes: [0]}
+        - {name: uneven_columns, dtype: float16, shape: [500, 2051], axes: [0]}
         - {name: many_columns, dtype: bfloat16, shape: [257, 32768], axes: [0]}
     bench: *bandwidth
