@@ -16,6 +16,7 @@ SUMS = {
     "row_and_row_split": ([3, 600], [1]),
     "serial_and_column": ([9, 5], [0]),
     "column_and_column_split": ([300, 3], [0]),
+    "column_serial_split": ([260, 3700], [0]),
 }
 SAWTOOTH = """
     import numpy as np
