@@ -14,6 +14,7 @@ if [ ! -x .venv/bin/python ] || [ "$(cat .venv/installed 2>/dev/null)" != "$want
   "$python" -m venv --clear .venv
   .venv/bin/python -m pip install --quiet --require-hashes --requirement requirements.lock
   .venv/bin/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+  .venv/bin/python -m compileall -q src # as pip does for a package that is not editable
   echo "$wanted" >.venv/installed
 fi
 

@@ -65,8 +65,8 @@ def test_one_changed_byte_in_any_file_is_named(starter):
         for at in range(len(data)) if file.name == "metadata.json" else draw.sample(range(len(data)), 5):
             file.write_bytes(data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :])
             named = [finding["file"] for finding in inspect_package(folder)]
-            line = data[data.rfind(b"\n", 0, at) + 1 : data.find(b"\n", at)]
-            assert file.name in named or (not named and line.startswith(b'  "provenance"')), (file.name, at, line)
+            in_commit = file.name == "metadata.json" and 0 <= at - data.find(b"0" * 40) < 40  # any other is as good
+            assert file.name in named or in_commit, (file.name, at)
         file.write_bytes(data)
     (folder / "extra.txt").touch()
     (folder / "test.json").unlink()

@@ -8,6 +8,7 @@ import json
 import sys
 from collections.abc import Iterator
 from fnmatch import filter as matching
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -27,11 +28,23 @@ _RENAMED = {"list": "list-plan"}  # doit has a `list` of its own; its `clean` ca
 _report = Report()
 
 
+def _discard_if_damaged(state: Path) -> None:
+    """doit opens its state before it loads any task, and would stop at a damaged file."""
+    try:
+        json.loads(read_if_present(state) or b"").keys()
+    except (ValueError, AttributeError):
+        state.unlink(missing_ok=True)
+
+
+_discard_if_damaged(Path(str(DOIT_CONFIG["dep_file"])))
+
+
 def _swallowed(flag: str) -> list[str]:
     """doit takes any word with `=` for a variable, even the value in `--tunable TILE=32`."""
     return [value for word, value in itertools.pairwise(sys.argv) if word == f"--{flag}" and "=" in value]
 
 
+@cache
 def _parameter(name: str) -> dict[str, Any]:
     kind = bool if _swallowed(name) else FLAGS[name].type
     return {
@@ -96,11 +109,7 @@ def task_wgslock() -> Iterator[Task]:
         kernels = list(project.kernels())
     except Problem as problem:
         raise InvalidCommand(str(problem)) from None
-    state = project.make_state().with_name("doit.json")
-    try:
-        json.loads(read_if_present(state) or b"").keys()
-    except (ValueError, AttributeError):  # doit would stop at a damaged file
-        state.unlink(missing_ok=True)
+    project.make_state()
     commands = [name for name in COMMANDS if name != "clean"]
     tasks = [_task(project, command, None) for command in commands]
     tasks += [_task(project, c, kernel) for c in commands if COMMANDS[c].targets == "kernel" for kernel in kernels]

@@ -5,9 +5,9 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from wgslock.artifacts import hub_json
 from wgslock.artifacts.digests import digest, package_id
@@ -38,6 +38,15 @@ class _Webgpu(Struct, rename="camel"):
     variants: dict[str, list[str]] = {}
 
 
+class _Commit(Struct):
+    sha: Annotated[str, Meta(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})\Z")]
+    dirty: bool
+
+
+class _Provenance(Struct):
+    kernel: _Commit
+
+
 class _Metadata(Struct):
     name: str
     id: str
@@ -45,7 +54,7 @@ class _Metadata(Struct):
     license: str
     backend: dict[str, str]
     digest: _Digest
-    provenance: dict[str, Any]
+    provenance: _Provenance
     webgpu: _Webgpu
 
 
@@ -70,12 +79,14 @@ def inspect_package(folder: Path) -> list[Finding]:
         )
         raise BadInput(message, (folder / _METADATA).as_posix())
     findings = list(_of_files(folder, metadata))
-    wanted = {"backend": {"type": "webgpu"}, "id": package_id(metadata.name, metadata.digest.files)}
+    wanted: dict[str, Any] = {"backend": {"type": "webgpu"}, "id": package_id(metadata.name, metadata.digest.files)}
     if not any(finding["file"] in ("manifest.json", EXTRAS) and finding["kind"] != "unknown" for finding in findings):
         try:
             kernel, faults = _lint(folder, metadata)
             shaders = ((v.id, [p.spec.shader for p in v.all_passes() if p.spec.shader]) for v in kernel.variants)
             wanted["name"] = kernel.op_id
+            if (folder / EXTRAS).exists():  # which repeats these under a digest
+                wanted |= {"version": kernel.spec.version, "license": kernel.spec.license}
             known = {finding["file"] for finding in findings}
             findings += [fault for fault in faults if fault["file"] not in known]
             if list(metadata.webgpu.variants.items()) != list((actual := variant_map(shaders)).items()):

@@ -18,8 +18,8 @@ from wgslock.read.documents import Key
 from wgslock.read.package import EXTRAS, Patch
 from wgslock.read.variants import Pass
 
-# These belong to the project: they name its Python or its other files, or they are in metadata.json.
-_NOT_PACKAGED = {"canonical", "compare", "render", "uses", "cases", "package", "include", "lock", "license", "version"}
+# These belong to the project: they name its Python or its other files.
+_NOT_PACKAGED = {"canonical", "compare", "render", "uses", "cases", "package", "include", "lock"}
 _HUB_DISTS = (None, "normal", "randint", "empty")
 _UNKNOWN_TO_HUB = {
     "texture": "textures",

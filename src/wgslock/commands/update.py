@@ -17,6 +17,9 @@ from wgslock.gpu.adapters import Target
 from wgslock.gpu.job import Seen
 from wgslock.plan.filters import narrowed
 
+# An exact case is held by its hash. Its snapshot only helps to explain a failure, so a large one has none.
+_OPTIONAL_BYTES = 1 << 20
+
 
 def update_golden(session: Session) -> None:
     project, report = session.project, session.report
@@ -60,6 +63,8 @@ def _with_snapshots(session: Session, target: Target, trial: Trial) -> Trial:
     taken: dict[str, Snapshot] = {}
     notes, orders = [], []
     for subject in trial.subjects:
+        if subject.snapshot == [] and (subject.call.batch or subject.call.size > _OPTIONAL_BYTES):
+            continue
         if subject.snapshot:
             wrong = [f for _, f in old.verdict(subject).findings() if f["kind"] in ("mismatch", "reference")]
             if not wrong:

@@ -1,7 +1,7 @@
 """A cache of observations that machines share, at any fsspec URL.
 
 It holds packs, `<adapter's key>/<kernel>/<time>-<content's key>`, which are never changed. Reading is
-one listing and one batch of fetches; writing is one batch.
+one listing and one batch of fetches; writing adds a batch of fetches and one of stores.
 """
 
 import logging
@@ -22,6 +22,10 @@ from wgslock.gpu.job import Seen
 
 _NEWEST = 64  # packs of one kernel that are read
 _SECONDS = 30.0  # that the cache may take to read or to write
+
+
+def _fetch(filesystem: Any, paths: list[str]) -> list[bytes | Exception]:
+    return list(filesystem.cat_ranges(paths, None, None)) if paths else []
 
 
 class SharedCache:
@@ -76,7 +80,7 @@ class SharedCache:
             names = self._listing(filesystem, folder)
             wanted = {t.kernel: [name for name in names if name.split("/")[-2] == t.kernel][:_NEWEST] for t in trials}
             paths = [name for group in wanted.values() for name in group]
-            packs = dict(zip(paths, filesystem.cat_ranges(paths, None, None) if paths else (), strict=True))
+            packs = dict(zip(paths, _fetch(filesystem, paths), strict=True))
             return {kernel: [(name, packs[name]) for name in reversed(group)] for kernel, group in wanted.items()}
 
         packs = (self._attempt("read", target, fetch) if trials else None) or {}
@@ -85,13 +89,11 @@ class SharedCache:
             for name, data in packs.get(trial.kernel, ()):
                 if not isinstance(data, bytes) or not name.endswith(key(data)):
                     self._complain("holds a damaged pack")
-                    for listing in self._listings.values():
-                        listing[:] = [other for other in listing if other != name]  # so that a writer replaces it
                 found |= unpack(data, trial.keys)[0] if isinstance(data, bytes) else {}
             trial.adopt(found)
 
     def collect(self, target: Target, trials: list[Trial]) -> None:
-        """Write what each kernel's passing cases rest on, unless the same pack is there."""
+        """Write what each kernel's passing cases rest on, unless the same pack is there and whole."""
         packs = {}
         for trial in trials:
             passing = [subject for subject in trial.subjects if not trial.verdict(subject).findings()]
@@ -100,7 +102,9 @@ class SharedCache:
                 packs[trial.kernel] = pack({name: replace(trial.seen[name], shared=False, against="") for name in keys})
 
         def store(filesystem: Any, folder: str) -> bool:
-            known = {name.rpartition("-")[2] for name in self._listing(filesystem, folder)}
+            ours = tuple(map(key, packs.values()))
+            twins = [name for name in self._listing(filesystem, folder) if name.endswith(ours)]
+            known = {key(data) for data in _fetch(filesystem, twins) if isinstance(data, bytes)}
             new = {
                 f"{folder}/{k}/{time.time_ns():020}-{key(data)}": data
                 for k, data in packs.items()

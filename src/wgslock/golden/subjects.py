@@ -55,7 +55,7 @@ class Subject:
     parts: list[Parts]
     keys: list[str]
     record: Record | None
-    snapshot: snapshots.Snapshot | None  # None where the kernel has snapshots, and this case none
+    snapshot: snapshots.Snapshot | None  # None where the case needs one, and has none
     code: dict[str, Code]
     files: dict[str, bytes]
 
@@ -134,7 +134,7 @@ class Docket:
         ]
         asks = bool(snapshot or plan.reference not in (None, "snapshot") or any(w.expected for w in call.wants))
         keys = [key("".join(each)) for each in parts]
-        kept = snapshot or (None if plan.reference == "snapshot" else [])
+        kept = snapshot or (None if plan.reference == "snapshot" and any(bounded) else [])
         return Subject(call, wants, asks, parts, keys, record, kept, code | more_code, files | more_files)
 
     def _launch(self, run: Run) -> tuple[str, str]:

@@ -3,6 +3,7 @@
 Each Dask thread hands its jobs to a worker process of ours, so hangs and aborts are handled as here.
 """
 
+import queue
 import threading
 import time
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ from wgslock.gpu.job import Job, Seen
 from wgslock.gpu.pool import Order, Pool
 from wgslock.gpu.process import Worker
 
-_CONNECT_SECONDS = 15
+_CONNECT_SECONDS = 10
 _ABANDONED_SECONDS = 60  # with no worker that has the adapter
 _TRIES = 10  # of one job, whose Dask workers keep dying
 _thread = threading.local()
@@ -100,17 +101,17 @@ class Cluster:
 
     def execute(self, target: Target, orders: list[Order], *, alone: bool = False) -> Iterator[tuple[Order, str, Seen]]:
         """A job is submitted to the workers that have the adapter now, and again if those go away."""
-        from distributed import TimeoutError as Expired
-        from distributed import wait
-
+        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         waiting = [(order, 0) for order in sorted(orders, key=lambda order: order.cost)]
         flying: dict[Any, tuple[Order, int, set[str]]] = {}
-        idle = 0
+        able: set[str] = set()
+        surveyed, staffed = 0.0, time.monotonic()
         while waiting or flying:
-            able = {address for address, found in self._survey(*self._asked[target]).items() if target in found}
-            threads = sum(count for address, count in self._client.nthreads().items() if address in able)
-            idle = 0 if able else idle + 1
-            if idle > _ABANDONED_SECONDS:
+            if (now := time.monotonic()) - surveyed > 1:
+                able = {address for address, found in self._survey(*self._asked[target]).items() if target in found}
+                threads = sum(count for address, count in self._client.nthreads().items() if address in able)
+                surveyed, staffed = now, now if able else staffed
+            if now - staffed > _ABANDONED_SECONDS:
                 raise MachineFault(f"the cluster has no worker left with {target.name}. Start some, and run again.")
             for future, (order, tries, allowed) in list(flying.items()):
                 if not allowed & able and not future.done():
@@ -121,23 +122,22 @@ class Cluster:
                 order, tries = waiting.pop()
                 future = self._client.submit(_carry_out, target, order.make(), workers=sorted(able), pure=False)
                 flying[future] = order, tries, able
-            if not flying:
-                time.sleep(1)
-                continue
+                future.add_done_callback(finished.put)
             try:
-                finished = wait(list(flying), timeout=1, return_when="FIRST_COMPLETED").done
-            except Expired:
+                future = finished.get(timeout=1)
+            except queue.Empty:
                 continue
-            for future in finished:
-                order, tries, _ = flying.pop(future)
-                try:
-                    yield from ((order, key, seen) for key, seen in future.result(timeout=_CONNECT_SECONDS))
-                except Exception as error:
-                    if tries >= _TRIES or isinstance(error, RuntimeError):
-                        raise MachineFault(
-                            f"the cluster failed a job: {error!r:.300}. Check its workers' logs."
-                        ) from None
-                    waiting.append((order, tries + 1))
+            if future not in flying:
+                continue
+            order, tries, _ = flying.pop(future)
+            try:
+                observations = future.result(timeout=_CONNECT_SECONDS)
+            except Exception as error:  # a lost worker or a lost result, unless it is our own bug
+                if tries >= _TRIES or type(error) is RuntimeError:
+                    raise MachineFault(f"the cluster failed a job: {error!r:.300}. Check its workers' logs.") from None
+                waiting.append((order, tries + 1))
+            else:
+                yield from ((order, key, seen) for key, seen in observations)
 
     def close(self) -> None:
         self._client.close()

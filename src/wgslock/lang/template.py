@@ -30,6 +30,8 @@ class _Unprintable(EvalError):
 
 
 def _printed(value: Any, path: Path | None, scope: Scope) -> str:
+    if type(value) is int and 0 <= value < 2**53:  # by far the commonest, so it is spared a call
+        return str(value)
     if value is UNDEFINED:
         raise _Unprintable(path, scope)
     return text(value)

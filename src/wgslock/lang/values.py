@@ -180,7 +180,7 @@ def concat(left: Any, right: Any) -> str:
 
 def add(left: Any, right: Any) -> Any:
     if type(left) in NUMBERS and type(right) in NUMBERS:
-        return double(left + right)
+        return total if -_EXACT <= (total := left + right) <= _EXACT else double(total)
     if type(left) is list and type(right) is list:
         allow_list(len(left) + len(right))
         return left + right

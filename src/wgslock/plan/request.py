@@ -263,13 +263,13 @@ class _Reader:
             )
         return want
 
-    def sliced(self, tensors: list[Tensor]) -> tuple[list[Tensor], Shape]:
+    def sliced(self, tensors: list[Tensor], bounded: bool) -> tuple[list[Tensor], Shape]:
         """Every slice has the same shapes and strides, so one launch serves them all."""
         place, first = self.place / "slice", tensors[-1].shape
         batch = first[: len(self.case.slice)]
         if self.case.slice != list(range(len(batch))) or not 0 < math.prod(batch) <= bounds.SLICES:
             raise place.error(f"list leading axes of {list(first)}, in order, that make 1 to {bounds.SLICES:,} slices.")
-        if self.file.reference == "snapshot" or self.file.canonical:
+        if self.file.canonical or (self.file.reference == "snapshot" and bounded):
             raise place.error("a snapshot and `canonical` need whole outputs. Remove `slice`.")
         cut = []
         for tensor in tensors:
@@ -304,7 +304,7 @@ class _Reader:
         if not outputs:
             raise self.place.error("this case asks for no output. List one under `outputs`.")
         tensors = [*inputs.values(), *(tensor for tensor, _ in outputs)]
-        tensors, batch = self.sliced(tensors) if case.slice else (tensors, ())
+        tensors, batch = self.sliced(tensors, any(want.bounded for _, want in outputs)) if case.slice else (tensors, ())
         tensors = [check_size(tensor, self.place) for tensor in tensors]
         attrs, wants = self.scope["attrs"] | case.args, tuple(want for _, want in outputs)
         ins, outs = tuple(tensors[: len(inputs)]), tuple(tensors[len(inputs) :])
