@@ -7,6 +7,8 @@ the kernel's reference. `--all` also shows the fastest variant and tuning, which
 """
 
 import argparse
+import contextlib
+import ctypes
 import importlib
 import json
 import math
@@ -130,12 +132,21 @@ def show(table: Table, first: int | None, sweep: bool) -> None:
     print(f"| geometric mean | | {''.join(means)}|")
 
 
+def hold_the_clock() -> None:
+    """An NVIDIA card lowers its clock between bursts of Vulkan work, but not while a CUDA context is open."""
+    with contextlib.suppress(OSError):
+        cuda = ctypes.CDLL("libcuda.so.1")
+        cuda.cuInit(0)
+        cuda.cuCtxCreate_v2(ctypes.byref(ctypes.c_void_p()), 0, 0)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("kernels", nargs="*")
     parser.add_argument("--all", action="store_true", help="time every variant and tuning")
     parser.add_argument("--first", type=int, help="only the first N shapes of each kernel")
     arguments = parser.parse_args()
+    hold_the_clock()
     for module in pkgutil.iter_modules(peers.__path__):
         for table in importlib.import_module(f"peers.{module.name}").TABLES:
             if table.kernel in (arguments.kernels or [table.kernel]):

@@ -2,7 +2,8 @@
 
     python benchmarks/pipeline.py [section ...]
 
-Sections: generated, repository and commands (the default three); scale; verify-scale. A figure is the
+Sections: generated, repository and commands (the default three); scale; verify-scale; cluster.
+A figure is the
 median of whole commands, start-up included. Cold means no result of ours, and no driver's shader cache.
 """
 
@@ -26,10 +27,12 @@ from generate import TUNINGS, generate
 from wgslock.base.tool import PACKAGE
 
 HERE = Path(__file__).resolve().parent
-WORK = Path(tempfile.mkdtemp(prefix="wgslock-bench-"))
+WORK = Path(tempfile.gettempdir(), f"wgslock-bench-{os.getpid()}")
 WGSLOCK, DOIT = [sys.executable, "-m", "wgslock"], [sys.executable, "-m", "doit"]
 BASELINE = [*DOIT, "--file", str(HERE / "baseline/per_file.py"), "--dir", "."]
 SMALL, LARGE = (5, 25), (50, 25)  # kernels and cases: 1,000 and 10,000 shaders
+CLUSTER = (20, 25)
+DRIVER_CACHES = ("MESA_SHADER_CACHE_DIR", "__GL_SHADER_DISK_CACHE_PATH")
 
 
 class Cost(NamedTuple):
@@ -43,7 +46,7 @@ def _resident(process: psutil.Process) -> int:
 
 def once(root: Path, command: list[str], *, weigh: bool = False) -> Cost:
     """With `weigh`, also the peak of the memory of all its processes together."""
-    caches = {name: str(WORK / "driver") for name in ("MESA_SHADER_CACHE_DIR", "__GL_SHADER_DISK_CACHE_PATH")}
+    caches = {name: str(WORK / "driver") for name in DRIVER_CACHES}
     (WORK / "driver").mkdir(exist_ok=True)
     with open(WORK / "log", "wb") as log:
         started, peak = time.perf_counter(), 0
@@ -217,16 +220,36 @@ def verify_scale() -> None:
         row(f"{size[0]} x {size[1]}", cost.seconds, round(cost.mebibytes), *timed(project(*size), [WGSLOCK], 5))
 
 
+def cluster() -> None:
+    """Each Dask worker has one thread, and compiles every shader that it is sent."""
+    from distributed import LocalCluster
+
+    root, times = project(*CLUSTER), {}
+    accepted(*CLUSTER)
+    head(f"{CLUSTER[0] * CLUSTER[1] * TUNINGS:,} shaders on Dask, from cold", "workers", "seconds", "speed-up")
+    for count in (1, 8):
+        caches = dict.fromkeys(DRIVER_CACHES, tempfile.mkdtemp(dir=WORK))
+        with LocalCluster(
+            n_workers=count, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, env=caches
+        ) as dask:
+            times[count] = once(
+                root, [*WGSLOCK, "verify-golden", "--no-cache", "--scheduler", dask.scheduler_address]
+            ).seconds
+        row(count, times[count], f"{times[1] / times[count]:.1f}x")
+
+
 SECTIONS = {
     "generated": generated,
     "repository": repository,
     "commands": commands,
     "scale": scale,
     "verify-scale": verify_scale,
+    "cluster": cluster,
 }
 
 if __name__ == "__main__":
     compileall.compile_dir(PACKAGE, quiet=1)  # as an installation does
+    WORK.mkdir()
     try:
         for section in [SECTIONS.get(name) or sys.exit(__doc__) for name in sys.argv[1:] or list(SECTIONS)[:3]]:
             section()

@@ -310,6 +310,24 @@ UNUSUAL = {
     "NaNs with payloads": project(
         "if (i < N) { y[i] = bitcast<f32>(0xffc00001u + i); }", "x * np.nan", dtype="float32"
     ),
+    "workgroup memory that starts as zeros": project(
+        "atomicAdd(&s.bins[lane & 1u][0], 1); plain[lane].y += 1; workgroupBarrier(); "
+        "y[i] = atomicLoad(&s.bins[0][0]) + plain[63u - lane].y + i32(s.m[1].x) + i32(seen); "
+        "workgroupBarrier(); seen = true; s.m[1].x = 5.0;",
+        "x * 0 + 33",
+        n=6400,
+        top="alias Bins = array<atomic<i32>, 1>; struct S { @align(16) bins: array<Bins, 2>, m: mat2x2f }\n"
+        "var<workgroup> s: S; var<workgroup> plain: array<vec2<i32>, 32 * 2>; var<workgroup> seen: bool;",
+    ),
+    "builtins in a struct": {
+        K: "outputs: {y: {dtype: uint32, shape: [64]}}\nvariants: [{passes: [{shader: k.wgsl, entry: a, dispatch: {x: 64}},"
+        " {shader: k.wgsl, entry: b, dispatch: {x: 64}}]}]\nreference: reference.py:want\ncases: [{name: one}]",
+        "templates/k.wgsl": "@group(0) @binding(0) var<storage, read_write> y: array<u32>; var<workgroup> n: u32;\n"
+        "struct In { @builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) lane: u32 }\n"
+        "@compute @workgroup_size(1) fn a(in: In) { n += 2u; y[in.id.x] = n; }\n"
+        "@compute @workgroup_size(1, 1) fn b(@builtin(workgroup_id) id: vec3u) { n += 1u; y[id.x] += n; }",
+        R: "def want(inputs, attrs):\n    return {'y': [3] * 64}\n",
+    },
     "subgroups": project(
         "let one = subgroupMax(1); if (i < N) { y[i] = x[i] + one; }", "x + 1", kernel="profiles: [subgroups]"
     ),

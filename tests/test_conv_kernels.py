@@ -1,33 +1,12 @@
 """conv_integer and qlinear_conv, against onnxruntime and against Hugging Face's packages."""
 
 import json
-import math
 
 import pytest
 import yaml
 from support import REPOSITORY
 
 OPERATORS = {"conv_integer": "ConvInteger", "qlinear_conv": "QLinearConv"}
-
-# onnxruntime takes one zero point for all of w. y is linear in it, so two runs give every channel's.
-BY_CHANNEL = """
-    import numpy as np
-    from wgslock.data.onnx_reference import run_onnx
-    from wgslock.plan.model import Operator
-
-    PORTS = [(name, name) for name in ("x", "w", "x_zero_point", "w_zero_point")]
-    OPERATOR = Operator("ai.onnx", "ConvInteger", 10, PORTS, [("y", "y")])
-
-    def conv_integer(inputs, attrs):
-        def run(changes):
-            return run_onnx(OPERATOR, inputs | changes, attrs, ["y"])["y"]
-
-        zeros = inputs.get("w_zero_point", np.zeros(1))
-        if zeros.size == 1:
-            return {"y": run({})}
-        at_0, at_1 = (run({"w_zero_point": np.array(zero, zeros.dtype)}) for zero in (0, 1))
-        return {"y": at_0 + (at_1 - at_0) * zeros.reshape(-1, *[1] * (at_0.ndim - 2))}
-"""
 
 
 def borrow(sandbox, kernel, **changes):
@@ -74,30 +53,10 @@ def test_the_published_bench_file_runs_as_it_is(sandbox, published):
     assert "unchecked" not in ran.text
 
 
-def against_onnxruntime(sandbox, kernel, reference="onnx"):
-    pytest.importorskip("onnxruntime")
-    ran = borrow(sandbox, kernel, reference=reference).borrow(f"golden/{kernel}.jsonl").run("verify-golden")
+@pytest.mark.parametrize("kernel", OPERATORS)
+def test_onnxruntime_gives_every_record(sandbox, kernel):
+    ran = borrow(sandbox, kernel, reference="onnx").borrow(f"golden/{kernel}.jsonl").passes("verify-golden")
     assert ran.counts["cases"] == len(sandbox.read(f"golden/{kernel}.jsonl").splitlines())
-    return ran
-
-
-def test_onnxruntime_gives_every_qlinear_conv_record(sandbox):
-    ran = against_onnxruntime(sandbox, "qlinear_conv")
-    assert ran.code == 0, ran.text
-
-
-def test_onnxruntime_gives_every_conv_integer_record_but_refuses_zero_points_per_channel(sandbox):
-    ran = against_onnxruntime(sandbox, "conv_integer")
-    cases = built(sandbox, "conv_integer", "test")["cases"] + built(sandbox, "conv_integer", "bench")["cases"]
-    per_channel = {c["name"] for c in cases if math.prod(c["inputs"].get("w_zero_point", {}).get("shape", [])) > 1}
-    for finding in ran.findings:
-        assert finding["case"] in per_channel and "onnxruntime refuses" in finding["message"], finding
-
-
-def test_onnxruntime_gives_every_conv_integer_record_from_scalar_zero_points(sandbox):
-    sandbox.write({"by_channel.py": BY_CHANNEL})
-    ran = against_onnxruntime(sandbox, "conv_integer", "by_channel.py:conv_integer")
-    assert ran.code == 0, ran.text
 
 
 @pytest.mark.parametrize(("kernel", "operator"), OPERATORS.items())

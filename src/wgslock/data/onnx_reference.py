@@ -1,5 +1,6 @@
 """`reference: onnx`: expected values from onnxruntime, by the manifest's domain, name and opset."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ _ZERO_POINTS = {
     "QLinearMatMul": {0: 2, 3: 5},
 }
 _OUTPUT_ZERO_POINT = 7
+_PREAMBLE = re.compile(r".*Status Message: (\S+:\d+ .*?\) const )?")  # a status code, and a place in its C++
 
 
 def _shifted(array: Array) -> Array:
@@ -44,8 +46,7 @@ def run_onnx(
 ) -> dict[str, Array]:
     try:
         import onnx
-        import onnxruntime
-        from onnx import helper
+        import onnxruntime  # noqa: F401
     except ImportError:
         raise MachineFault("`reference: onnx` needs onnx and onnxruntime. Install wgslock's `onnx` extra.") from None
     domain = "" if operator.domain == "ai.onnx" else operator.domain
@@ -70,6 +71,26 @@ def run_onnx(
             if name in schema.attributes and "FLOAT" in str(schema.attributes[name].type):
                 attrs[name] = np.asarray(value, float).tolist()
     moved = _unsigned(operator.name if not domain else "", operands)
+
+    def run(*operands: Array | None) -> list[Array]:
+        names = [f"out_{name}" if name in wanted else "" for name in results]
+        return _run_node(operator.name, domain, opset, list(operands), attrs, names)
+
+    zeros = operands[3] if (domain, operator.name) == ("", "ConvInteger") else None
+    if zeros is not None and zeros.size > 1:
+        # onnxruntime takes one zero point for all of w. The result is linear in it, so two runs give each channel's.
+        (at_0,), (at_1,) = (run(*operands[:3], np.array(zero, zeros.dtype)) for zero in (0, 1))
+        return {wanted[0]: at_0 + (at_1 - at_0) * zeros.reshape(-1, *[1] * (at_0.ndim - 2))}
+    arrays = run(*operands)
+    return {name: array.astype(np.int16) - 128 if moved else array for name, array in zip(wanted, arrays, strict=True)}
+
+
+def _run_node(
+    name: str, domain: str, opset: int, operands: list[Array | None], attrs: dict[str, Any], results: list[str]
+) -> list[Array]:
+    import onnxruntime
+    from onnx import helper
+
     while operands and operands[-1] is None:
         operands.pop()
     feeds = {f"in{at}": np.asarray(array, order="C") for at, array in enumerate(operands) if array is not None}
@@ -77,26 +98,21 @@ def run_onnx(
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     try:
-        given = {name: value for name, value in attrs.items() if value != []}
-        node = helper.make_node(
-            operator.name, names, [f"out_{n}" if n in wanted else "" for n in results], domain=domain, **given
-        )
+        node = helper.make_node(name, names, results, domain=domain, **{k: v for k, v in attrs.items() if v != []})
         sources = [
-            helper.make_tensor_value_info(n, helper.np_dtype_to_tensor_dtype(a.dtype), a.shape)
-            for n, a in feeds.items()
+            helper.make_tensor_value_info(key, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
+            for key, array in feeds.items()
         ]
         graph = helper.make_graph(
-            [node], "reference", sources, [helper.make_empty_tensor_value_info(f"out_{n}") for n in wanted]
+            [node], name, sources, [*map(helper.make_empty_tensor_value_info, filter(None, results))]
         )
-        opsets = [helper.make_opsetid(name, version) for name, version in ({"": 21} | {domain: opset}).items()]
+        opsets = [helper.make_opsetid(key, version) for key, version in ({"": 21} | {domain: opset}).items()]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString()
-        arrays = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"]).run(None, feeds)
+        return list(onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"]).run(None, feeds))
     except Exception as error:  # onnxruntime's errors share no base class
-        raise BadInput(
-            f"onnxruntime refuses this case: {str(error).strip()[-400:].rstrip('.')}. "
-            "Give its outputs `data`, or use a Python `reference`."
-        ) from None
-    return {name: array.astype(np.int16) - 128 if moved else array for name, array in zip(wanted, arrays, strict=True)}
+        reason = _PREAMBLE.sub("", " ".join(str(error).split()))[:400].rstrip(".")
+        step = "Give its outputs `data`, or use a Python `reference`."
+        raise BadInput(f"onnxruntime refuses this case: {reason}. {step}") from None
 
 
 def _operand(value: Any) -> Array:

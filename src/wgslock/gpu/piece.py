@@ -3,7 +3,7 @@
 import io
 import tempfile
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -27,19 +27,21 @@ def _scratch() -> Path:
     return Path(tempfile.mkdtemp()).resolve()  # in a folder that the worker's parent removes
 
 
+def _function(job: Job, spec: str) -> Function:
+    code = job.code[spec]
+    if code.key not in _functions:
+        _functions[code.key] = Function.from_copy(code, _scratch())
+    return _functions[code.key]
+
+
 class Piece:
     def __init__(self, job: Job, index: int) -> None:
         self._job, self._call, self._index = job, job.call, index
+        self._function = partial(_function, job)
         self._supplies = Supplies(job.files, self._function)
         self.origin = tuple(map(int, np.unravel_index(index, job.call.batch))) if job.call.batch else ()
         self._inputs = {tensor.name: self._elements(tensor, tensor.source) for tensor in job.call.inputs}
         self.wants: dict[str, list[Array | None]] = {}  # by source, for each output
-
-    def _function(self, spec: str) -> Function:
-        code = self._job.code[spec]
-        if code.key not in _functions:
-            _functions[code.key] = Function.from_copy(code, _scratch())
-        return _functions[code.key]
 
     def _elements(self, tensor: Tensor, source: Source | None, dtype: Any = None) -> Array:
         window = Window(

@@ -15,6 +15,7 @@ from wgslock.wgsl.constants import Unknown
 from wgslock.wgsl.guards import GUARD, guardable, instrument
 from wgslock.wgsl.module import Module, Variable
 from wgslock.wgsl.source import split_list, without_enable
+from wgslock.wgsl.zeroing import with_zeroing
 
 Slot = tuple[int, int]  # group and binding
 _ACCESS = {"write": "write-only", "read": "read-only", "read_write": "read-write"}
@@ -45,6 +46,7 @@ class Reflection:
 
 
 reflect = lru_cache(maxsize=512)(Reflection)
+_zeroed = lru_cache(maxsize=512)(with_zeroing)
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Program:
     reflection: Reflection
     margins: dict[Slot, int]
     notes: list[str]
+    strict: bool  # whether it is to be checked, not timed
 
 
 def prepare(step: Step, text: str, tensors: dict[str, Tensor], profiles: list[Profile], *, guarded: bool) -> Program:
@@ -83,7 +86,7 @@ def prepare(step: Step, text: str, tensors: dict[str, Tensor], profiles: list[Pr
         notes.append(
             f"{step.shader} is not guarded: it takes an arrayLength through a pointer, beside an unguarded buffer"
         )
-    return Program(step, result or text, found, margins if result else {}, notes)
+    return Program(step, result or text, found, margins if result else {}, notes, guarded)
 
 
 @lru_cache(maxsize=512)
@@ -116,8 +119,10 @@ def compile_program(device: Device, program: Program, tensors: dict[str, Tensor]
         (b.group, b.binding, *_layout_entry(b, found.variables.get((b.group, b.binding)), tensors.get(b.resource)))
         for b in step.bindings
     )
+    unzeroed = program.strict and device.target.runtime == "wgpu" and "workgroup" in {v.space for v in found.used}
     try:
-        return _pipeline(device, program.text, step.entry, step.constants, entries)
+        text = _zeroed(program.text, step.entry) if unzeroed else program.text
+        return _pipeline(device, text, step.entry, step.constants, entries)
     except device.error as error:
         complaint = str(error)
     try:  # the user is shown what the compiler says of their own text, not of the guarded one

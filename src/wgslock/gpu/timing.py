@@ -35,13 +35,17 @@ def measure(job: Job, open_: Open) -> Iterator[Event]:
         with closing(
             Stage(device, job.call, contents, [p for _, programs in group.values() for p in programs])
         ) as stage:
-            for key, (run, programs) in group.items():
-                yield key, None
-                try:
-                    stage.set(run, programs)
-                    yield key, Seen(times=[job.call.slices * t for t in _samples(device, stage, job.repeat)])
-                except (Fault, device.error) as error:
-                    yield key, error.seen if isinstance(error, Fault) else rejected(error)
+            # Everything is compiled first. A GPU that waits for the compiler lowers its clock.
+            for timing in (False, True):
+                for key, (run, programs) in list(group.items()):
+                    yield key, None
+                    try:
+                        stage.set(run, programs)
+                        if timing:
+                            yield key, Seen(times=[job.call.slices * t for t in _samples(device, stage, job.repeat)])
+                    except (Fault, device.error) as error:
+                        del group[key]
+                        yield key, error.seen if isinstance(error, Fault) else rejected(error)
 
 
 def _samples(device: Device, stage: Stage, wanted: int) -> list[float]:
