@@ -74,6 +74,11 @@ class Session:
 
         return self.cleanup.enter_context(closing(Cluster(self.options.scheduler)))
 
+    @property
+    def workers(self) -> int:
+        """Those that jobs can be steered to. A cluster's scheduler does its own steering."""
+        return 1 if self.options.scheduler else self.pool.size
+
     def targets(self, kernel_runtime: str | None) -> list[Target]:
         """The adapters to run a kernel on. A kernel that names its runtime runs on no other."""
         asked = ["wgpu", "dawn"] if self.options.runtime == "all" else [self.options.runtime or "wgpu"]

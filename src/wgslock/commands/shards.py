@@ -13,7 +13,8 @@ from wgslock.base.findings import Finding
 from wgslock.base.ledger import Ledger
 from wgslock.commands.build import build_kernels, plans_of
 from wgslock.commands.session import Session
-from wgslock.golden.subjects import Docket, run_cost
+from wgslock.golden.shares import run_cost
+from wgslock.golden.subjects import Docket
 from wgslock.plan.model import Call, Plan
 from wgslock.report.document import Report
 

@@ -36,7 +36,7 @@ def conduct(session: Session, target: Target, trials: list[Trial]) -> None:
             stamp.unlink()  # a new observation may overturn an old pass
         for reason in trial.reasons() if session.options.why else ():
             session.why(trial.kernel, reason)
-    session.execute(target, [order for trial in trials for order in trial.orders()])
+    session.execute(target, [order for trial in trials for order in trial.orders(session.workers)])
     session.execute(target, [order for trial in trials for order in trial.second_looks()], "examined")
     for trial in trials:
         trial.remember()

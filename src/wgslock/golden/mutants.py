@@ -11,8 +11,9 @@ from wgslock.artifacts.origins import origins
 from wgslock.artifacts.stored import shader_text
 from wgslock.base.errors import MachineFault
 from wgslock.base.files import key
+from wgslock.golden.shares import run_cost
 from wgslock.golden.store import Store
-from wgslock.golden.subjects import Subject, run_cost
+from wgslock.golden.subjects import Subject
 from wgslock.golden.trial import Trial
 from wgslock.golden.verdict import beyond_tolerance
 from wgslock.gpu.job import Job, Seen

@@ -72,12 +72,6 @@ def _sources(source: Source | None) -> Iterator[Source]:
             yield from _sources(inner)
 
 
-def run_cost(call: Call, run: Run) -> float:
-    """A rough time in seconds, from the plan alone: compiling, then moving and computing."""
-    groups = sum(x * y * z for x, y, z in (step.dispatch for step in run.steps)) * call.slices
-    return 0.01 * len({step.shader for step in run.steps}) + call.size * 2e-9 + groups * 1e-5
-
-
 class Docket:
     """One kernel's records, code and data, read through a ledger."""
 

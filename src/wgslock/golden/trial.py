@@ -13,14 +13,14 @@ from wgslock.base.files import load_state, save_state
 from wgslock.base.findings import Finding, Outcome, run_text, scalar_text
 from wgslock.base.options import Options
 from wgslock.golden import patterns
+from wgslock.golden.shares import divide, run_cost
 from wgslock.golden.store import Store
-from wgslock.golden.subjects import WORDS, Docket, Subject, run_cost
+from wgslock.golden.subjects import WORDS, Docket, Subject
 from wgslock.golden.verdict import Verdict, beyond_tolerance
 from wgslock.gpu.job import TRANSIENT, Seen
 from wgslock.gpu.pool import Order
 from wgslock.plan.model import Run
 
-_JOB_SECONDS = 3.0  # a case with more work than this is shared among workers
 _EXPLAINED = 4  # distinct wrong results of a case that are executed again, for their elements
 
 
@@ -89,19 +89,18 @@ class Trial:
     def complete(self) -> bool:
         return not any(self._missing(subject) or self._unasked(subject) for subject in self.subjects)
 
-    def orders(self) -> Iterator[Order]:
-        """A job for whatever has not been observed."""
-        for subject in self.subjects:
-            missing, ask = self._missing(subject), self._unasked(subject)
-            bounded = any(want.bounded for want in subject.call.wants)
-            costs = [run_cost(subject.call, subject.call.runs[at]) for at in missing]
-            # Each share of a case makes its inputs again, which must cost little beside its runs.
-            shares = max(1, min(len(missing) // 4, int(sum(costs) / _JOB_SECONDS)))
-            for share in range(shares) if missing or ask else ():
-                span = slice(share * len(missing) // shares, (share + 1) * len(missing) // shares)
-                against = "wants" if bounded or (ask and not share) else "nothing"
-                cost = sum(costs[span]) + subject.call.size * 2e-8
-                yield self.order(subject, missing[span], cost, against=against, repeat=self._options.repeat or 1)
+    def orders(self, workers: int) -> Iterator[Order]:
+        """Jobs for whatever has not been observed."""
+        missing = [self._missing(subject) for subject in self.subjects]
+        groups = divide([(subject.call, picks) for subject, picks in zip(self.subjects, missing, strict=True)], workers)
+        for subject, shares in zip(self.subjects, groups, strict=True):
+            ask, bounded = self._unasked(subject), any(want.bounded for want in subject.call.wants)
+            for at, (lane, picks) in enumerate(shares or [(None, [])] * ask):
+                against = "wants" if bounded or (ask and not at) else "nothing"
+                cost = sum(run_cost(subject.call, subject.call.runs[pick]) for pick in picks) + subject.call.size * 2e-8
+                yield self.order(subject, picks, cost, against=against, repeat=self._options.repeat or 1)._replace(
+                    lane=lane
+                )
 
     def second_looks(self) -> Iterator[Order]:
         """Jobs that find the wrong elements behind wrong hashes."""

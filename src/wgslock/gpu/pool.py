@@ -21,6 +21,7 @@ class Order(NamedTuple):
     runs: int
     make: Callable[[], Job]
     receive: Callable[[str, Seen], None]
+    lane: int | None = None  # the worker that is likely to have its shaders compiled
 
 
 class Executor(Protocol):
@@ -31,11 +32,31 @@ class Executor(Protocol):
     def close(self) -> None: ...
 
 
+class _Queues:
+    """A queue for each worker, and one for jobs that suit any. The costliest start first, so that
+    workers end together, and one that has run dry takes from the fullest of the others."""
+
+    def __init__(self, orders: list[Order], workers: int) -> None:
+        self._lock = threading.Lock()
+        self._lanes: list[list[Order]] = [[] for _ in range(workers + 1)]
+        for order in sorted(orders, key=lambda order: order.cost):
+            self._lanes[-1 if order.lane is None else order.lane % workers].append(order)
+
+    def take(self, lane: int) -> Order | None:
+        with self._lock:
+            mine = [each for each in (self._lanes[lane], self._lanes[-1]) if each]
+            source = max(mine, key=lambda each: each[-1].cost) if mine else max(self._lanes, key=len)
+            return source.pop() if source else None
+
+    def clear(self) -> None:
+        self._lanes = [[] for _ in self._lanes]
+
+
 class Pool:
     """Workers live until `close`, and keep their devices and compiled shaders."""
 
     def __init__(self, size: int | None = None) -> None:
-        self._size, self._exact = size or min(cores(), MOST_WORKERS), bool(size)
+        self.size, self._exact = size or min(cores(), MOST_WORKERS), bool(size)
         self._workers: dict[tuple[str, bool], list[Worker]] = {}
 
     def _hire(self, runtime: str, pinned: bool, count: int) -> list[Worker]:
@@ -50,33 +71,28 @@ class Pool:
         return found
 
     def execute(self, target: Target, orders: list[Order], *, alone: bool = False) -> Iterator[tuple[Order, str, Seen]]:
-        """Observations as they arrive. The costliest jobs start first, so that workers end together.
+        """Observations as they arrive.
 
         With `alone`, one job runs at a time, as timing needs.
         """
-        waiting = sorted(orders, key=lambda order: order.cost)
-        worth = self._size if self._exact else 1 + int(sum(order.cost for order in orders) / _WORTH_A_WORKER)
-        count = 1 if alone else min(self._size, len(orders), worth)
+        worth = self.size if self._exact else 1 + int(sum(order.cost for order in orders) / _WORTH_A_WORKER)
+        count = 1 if alone else min(self.size, len(orders), worth)
         workers = self._hire("validator" if target == VALIDATOR else target.runtime, target.pinned, count)
         arrivals: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        lock = threading.Lock()
+        busy = workers[: 1 if alone else len(orders)]
+        waiting = _Queues(orders, len(busy))
 
-        def take() -> Order | None:
-            with lock:
-                return waiting.pop() if waiting else None
-
-        def serve(worker: Worker) -> None:
+        def serve(lane: int, worker: Worker) -> None:
             try:
-                for order in iter(take, None):
+                while order := waiting.take(lane):
                     for key, seen in worker.carry_out(target, order.make()):
                         arrivals.put((order, key, seen))
             except BaseException as error:
                 arrivals.put(error)
             arrivals.put(None)
 
-        busy = workers[: 1 if alone else len(orders)]
-        for worker in busy:
-            threading.Thread(target=serve, args=(worker,), daemon=True).start()
+        for lane, worker in enumerate(busy):
+            threading.Thread(target=serve, args=(lane, worker), daemon=True).start()
         try:
             for _ in busy:
                 for arrival in iter(arrivals.get, None):
