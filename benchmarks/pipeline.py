@@ -31,7 +31,7 @@ WORK = Path(tempfile.gettempdir(), f"wgslock-bench-{os.getpid()}")
 WGSLOCK, DOIT = [sys.executable, "-m", "wgslock"], [sys.executable, "-m", "doit"]
 BASELINE = [*DOIT, "--file", str(HERE / "baseline/per_file.py"), "--dir", "."]
 SMALL, LARGE = (5, 25), (50, 25)  # kernels and cases: 1,000 and 10,000 shaders
-CLUSTER = (20, 25)
+CLUSTER = LARGE
 DRIVER_CACHES = ("MESA_SHADER_CACHE_DIR", "__GL_SHADER_DISK_CACHE_PATH")
 
 

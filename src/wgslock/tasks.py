@@ -91,10 +91,23 @@ def _task(project: Project, command: str, kernel: str | None) -> Task:
     )
 
 
+def _other_tasks() -> list[str]:
+    """Those that the project's own dodo.py adds."""
+    names = (name for name in dir(sys.modules.get("dodo")) if name.startswith("task_"))
+    return [name.removeprefix("task_") for name in names if name != "task_wgslock"]
+
+
+def _subtasks_matter() -> bool:
+    """Making them slows a no-op, so they are left out where nothing can name one."""
+    settings = getattr(sys.modules.get("dodo"), "DOIT_CONFIG", None)
+    plain = set(sys.argv[1:]) <= COMMANDS.keys() - {"list", "clean"}
+    return not plain or bool(_other_tasks()) or settings is None or settings.get("default_tasks") != [DEFAULT]
+
+
 def _refuse_silent_arguments(names: list[str]) -> None:
     """doit would run nothing for a pattern that matches nothing, and the default for `task:a=b`."""
     ours = tuple({name.partition(":")[0] + ":" for name in names})
-    others = [name.removeprefix("task_") for name in dir(sys.modules.get("dodo")) if name.startswith("task_")]
+    others = _other_tasks()
     for before, word in itertools.pairwise(sys.argv):
         pattern = "*" in word and not word.startswith("-") and FLAGS.get(before[2:], FLAGS["why"]).type is bool
         unmatched = pattern and not matching(names, word) and not matching(others, word.partition(":")[0])
@@ -112,6 +125,7 @@ def task_wgslock() -> Iterator[Task]:
     project.make_state()
     commands = [name for name in COMMANDS if name != "clean"]
     tasks = [_task(project, command, None) for command in commands]
+    kernels = kernels if _subtasks_matter() else []
     tasks += [_task(project, c, kernel) for c in commands if COMMANDS[c].targets == "kernel" for kernel in kernels]
     _refuse_silent_arguments([task.name for task in tasks])
     yield from tasks

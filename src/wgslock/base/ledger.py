@@ -18,14 +18,15 @@ from wgslock.base.project import Project
 
 Stat = tuple[int, int, int, int]
 Entry = tuple[Stat | None, bytes | None]  # a stat that can be trusted; the sha256, None if absent
+_KIND_BITS = 0o170000
 
 
-def _stat(path: str) -> Stat | None:
+def _stat(path: str, kind: int = stat.S_IFREG) -> Stat | None:
     try:
         found = os.stat(path)
     except (OSError, ValueError):
         return None
-    if not stat.S_ISREG(found.st_mode):
+    if found.st_mode & _KIND_BITS != kind:
         return None
     return found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino
 
@@ -39,6 +40,15 @@ def _clock(project: Project) -> int:
 
 def _trusted(found: Stat | None, now: int) -> Stat | None:
     return found if found and found[2] < now else None
+
+
+def _content(file: str) -> bytes:
+    with open(file, "rb") as opened:
+        return sha256(opened.read(bounds.DATA_BYTES + 1)).digest()
+
+
+def _names(folder: str) -> bytes:
+    return sha256(repr(sorted(os.listdir(folder))).encode()).digest()
 
 
 def listing(root: str, folder: str) -> list[str]:
@@ -68,7 +78,7 @@ class Ledger:
         self.project = project
         self.files: dict[str, Entry] = {}
         self.globs: dict[str, list[str]] = {}
-        self.folders: dict[str, int] = {}
+        self.folders: dict[str, Entry] = {}
         self._content: dict[str, bytes | None] = {}
         self._started = _clock(project)
 
@@ -123,7 +133,9 @@ class Ledger:
         for name, digest in digests.items():
             path = f"{folder}/{name}"
             self.files[path] = _trusted(_stat(f"{self.project.root}/{path}"), now), digest
-        self.folders[folder] = len(digests)
+        for inner in {posixpath.dirname(f"{folder}/{name}") for name in digests}:
+            full = f"{self.project.root}/{inner}"
+            self.folders[inner] = _trusted(_stat(full, stat.S_IFDIR), now), _names(full)
 
     def stamp(self, name: str, settings: dict[str, str], value: Any) -> None:
         """Save the work's result, with everything that it depended on."""
@@ -147,27 +159,24 @@ class Stamp:
 
     def _changes(self, settings: dict[str, str]) -> list[str]:
         old, files, globs, folders, _ = self._saved
-        root = str(self._project.root)
+        root = f"{self._project.root}/"
         changes = [f"{name} changed" for name in settings if old.get(name) != settings[name]]
         now = 0
-        for path, (known, digest) in files.items():
-            found = _stat(f"{root}/{path}")
-            if found == known and (found or digest is None):
-                continue
-            if found and digest is not None:
-                now = now or _clock(self._project)
-                with open(f"{root}/{path}", "rb") as file:
-                    if sha256(file.read(bounds.DATA_BYTES + 1)).digest() == digest:
-                        files[path] = _trusted(found, now), digest
+        for entries, kind, digest_of in ((files, stat.S_IFREG, _content), (folders, stat.S_IFDIR, _names)):
+            for path, (known, digest) in entries.items():
+                found = _stat(root + path, kind)
+                if found == known and (found or digest is None):
+                    continue
+                if found and digest is not None:
+                    now = now or _clock(self._project)
+                    if digest_of(root + path) == digest:
+                        entries[path] = _trusted(found, now), digest
                         continue
-            self.touched.add(path)
-            changes.append(f"{path} {'changed' if found else 'is gone'}")
+                self.touched.add(path)
+                changes.append(f"{path} {'changed' if found else 'is gone'}")
         for pattern, paths in globs.items():
             if _matches(self._project, pattern) != paths:
                 changes.append(f"other files match {pattern}")
-        for folder, count in folders.items():
-            if not changes and len(listing(root, folder)) != count:
-                changes.append(f"{folder} holds a file that was not built")
         if now and not changes:
             self.save()
         return changes

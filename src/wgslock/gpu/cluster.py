@@ -39,7 +39,9 @@ def _offer(runtime: str, wanted: str | None, every: bool) -> tuple[str, list[Tar
     try:
         with closing(Pool()) as pool:
             adapters = Adapters(pool.probe, print)
-            return tools, adapters.every(runtime) if every else [adapters.choose(runtime, wanted)]
+            found = adapters.every(runtime) if every else [adapters.choose(runtime, wanted)]
+        _local_worker(found[0]).start()  # while the other workers answer
+        return tools, found
     except Problem as problem:
         return tools, problem
 
