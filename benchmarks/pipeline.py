@@ -2,7 +2,7 @@
 
     python benchmarks/pipeline.py [section ...]
 
-Sections: generated, repository and commands (the default three); scale; verify-scale; cluster.
+Sections: generated, repository and commands (the default three); scale; cluster.
 A figure is the
 median of whole commands, start-up included. Cold means no result of ours, and no driver's shader cache.
 """
@@ -212,14 +212,6 @@ def scale() -> None:
         )
 
 
-def verify_scale() -> None:
-    head("Growth with execution", "kernels x cases", "cold update-golden, s", "its peak, MiB", "no-op gate, s")
-    for size in (SMALL, LARGE, (500, 25)):
-        cost = accepted(*size)
-        once(project(*size), WGSLOCK)
-        row(f"{size[0]} x {size[1]}", cost.seconds, round(cost.mebibytes), *timed(project(*size), [WGSLOCK], 5))
-
-
 def cluster() -> None:
     """Each Dask worker has one thread, and compiles every shader that it is sent."""
     from distributed import LocalCluster
@@ -243,7 +235,6 @@ SECTIONS = {
     "repository": repository,
     "commands": commands,
     "scale": scale,
-    "verify-scale": verify_scale,
     "cluster": cluster,
 }
 

@@ -159,6 +159,16 @@ def test_other_code_another_runtime_and_another_driver(starter, tmp_path):
     assert work(ran) == (0, 18) and "building, because wgslock changed" in ran.text
 
 
+def test_state_that_another_version_saved(starter):
+    from wgslock.base.files import save_state
+
+    starter.passes()
+    for file in (starter.root / ".wgslock/kernels/scale_add").iterdir():
+        if file.name.startswith(("build", "passed")):
+            save_state(file, ({"wgslock": "another"}, {"a": 1}, "of another shape"))
+    assert work(starter.passes()) == (0, 0)
+
+
 def test_changed_settings(starter):
     starter.passes()
     starter.write({"pyproject.toml": "[tool.wgslock.profiles.default]\nlimits = {maxComputeWorkgroupSizeX = 128}\n"})

@@ -8,7 +8,6 @@ from wgslock.base.files import write_atomically
 from wgslock.base.findings import Outcome
 from wgslock.base.ledger import Stamp
 from wgslock.base.project import Project
-from wgslock.base.tool import tool_key
 
 
 class Built(TypedDict):
@@ -27,7 +26,6 @@ class Built(TypedDict):
 
 def build_settings(project: Project, file: str) -> dict[str, str]:
     return {
-        "wgslock": tool_key(),
         "[tool.wgslock]": repr((project.templates, project.build, project.profiles)),
         "the kernel's file": file,
     }

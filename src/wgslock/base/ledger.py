@@ -15,6 +15,7 @@ from wgslock.base import bounds
 from wgslock.base.errors import BadInput, near_miss, some
 from wgslock.base.files import decode, load_state, save_state
 from wgslock.base.project import Project
+from wgslock.base.tool import tool_key
 
 Stat = tuple[int, int, int, int]
 Entry = tuple[Stat | None, bytes | None]  # a stat that can be trusted; the sha256, None if absent
@@ -139,7 +140,7 @@ class Ledger:
 
     def stamp(self, name: str, settings: dict[str, str], value: Any) -> None:
         """Save the work's result, with everything that it depended on."""
-        saved = settings, self.files, self.globs, self.folders, value
+        saved = tool_key(), settings, self.files, self.globs, self.folders, value
         save_state(self.project.state / name, saved)
 
 
@@ -148,17 +149,19 @@ class Stamp:
 
     def __init__(self, project: Project, name: str, settings: dict[str, str]) -> None:
         self._project, self._path = project, project.state / name
-        self._saved = load_state(self._path)
+        saved = load_state(self._path)
+        self._saved = saved if saved and saved[0] == tool_key() else None  # another version's has another shape
         self.value: Any = self._saved[-1] if self._saved else None
-        self.files: dict[str, Entry] = self._saved[1] if self._saved else {}
+        self.files: dict[str, Entry] = self._saved[2] if self._saved else {}
         self.touched: set[str] = set()
-        self.stale = some(self._changes(settings)) if self._saved else "no earlier result is saved"
+        absent = "wgslock changed" if saved else "no earlier result is saved"
+        self.stale = some(self._changes(settings)) if self._saved else absent
 
     def save(self) -> None:
         save_state(self._path, (*self._saved[:-1], self.value))
 
     def _changes(self, settings: dict[str, str]) -> list[str]:
-        old, files, globs, folders, _ = self._saved
+        _, old, files, globs, folders, _ = self._saved
         root = f"{self._project.root}/"
         changes = [f"{name} changed" for name in settings if old.get(name) != settings[name]]
         now = 0

@@ -4,7 +4,7 @@ from wgslock.artifacts.folder import state_folder
 from wgslock.artifacts.fresh import Built
 from wgslock.base.errors import BadInput
 from wgslock.base.ledger import Stamp
-from wgslock.base.tool import installed, tool_key
+from wgslock.base.tool import installed
 from wgslock.commands.build import build_kernels, check_built, check_orphans
 from wgslock.commands.session import Session
 from wgslock.gpu.adapters import Target
@@ -15,7 +15,7 @@ def passed_stamp(session: Session, name: str, built: Built, target: Target) -> t
     settings = {
         "the plan": built["plan"],
         "the adapter or its driver": target.identity,
-        "wgslock or a library": tool_key() + repr(sorted(installed().items())),
+        "a library": repr(sorted(installed().items())),
         "the golden folder": session.project.golden,
     }
     return f"{state_folder(name)}/passed-{target.runtime}-{'software' if target.pinned else 'system'}", settings
