@@ -143,6 +143,9 @@ FAULTS = {
     ),
     "writes past arrayLength": Fault("length", [(S, "i < arrayL", "i <= arrayL")], "out-of-bounds", "`y`"),
     "reads a zero past the end": Fault("shift", [(S, "i + 1u < N", "true")], "out-of-bounds", "y[69]"),
+    "reads past the end of many, with no reference": Fault(
+        "large", [(S, "x[i]", "x[i + 1u] / 2"), NO_REFERENCE], "out-of-bounds", "y[100000]", ("update-golden",)
+    ),
     "reads before the start": Fault("behind", [(S, "i > 0u", "true")], "out-of-bounds", "y[0]"),
     "reads past the end in a minimum": Fault("least", [(S, "j < N", "j <= N")], "out-of-bounds", "past the end"),
     "a word out of range": Fault("bytes", [(S, " & 255u", "")], "range", "outside the range of uint8"),

@@ -132,6 +132,12 @@ def test_init_overwrites_nothing(sandbox):
     assert "actions/cache" in sandbox.read(".github/workflows/wgslock.yml")
 
 
+def test_init_below_a_project_starts_another(starter):
+    inner = Sandbox(starter.root / "inner")
+    inner.passes("init")
+    assert (inner.root / "variants/scale_add.yaml").exists()
+
+
 SAXPY = """
     struct Params { count: u32, a: f32 }
     @group(0) @binding(0) var<uniform> params: Params;

@@ -43,7 +43,9 @@ def _run(arguments: list[str]) -> int:
     command = arguments.pop(at) if named else DEFAULT
     command, _, subtask = command.partition(":")
     if command not in COMMANDS:
-        raise BadInput(f"there is no command `{command}`. {near_miss(command, COMMANDS)}")
+        hint = near_miss(command, COMMANDS)
+        order = "The command comes first, as in `wgslock gate KERNEL` or `wgslock init SHADER`; `--help` lists all."
+        raise BadInput(f"there is no command `{command}`. {hint if hint.startswith('Did') else order}")
     parsed, unknown = _parser(command, named).parse_known_intermixed_args(arguments)
     for word in unknown:
         name = word.lstrip("-").partition("=")[0]
@@ -62,7 +64,9 @@ def _run(arguments: list[str]) -> int:
         raise BadInput(f"there is no folder {folder}. Give `-C` one that exists.")
     os.chdir(folder)
     options = options_of(command, [*filter(None, [subtask]), *values.pop("targets", [])], values)
-    return perform(Project.find(Path.cwd()), command, options)
+    # A new example belongs here, even below another project.
+    project = Project(Path.cwd()) if command == "init" and not options.targets else Project.find(Path.cwd())
+    return perform(project, command, options)
 
 
 def main() -> int:

@@ -15,7 +15,7 @@ Event = tuple[str, Seen | None]  # a key and its observation; with None, work on
 Open = Callable[[str], Device]  # the device for a profile's name
 
 # A case up to this size executes twice, with other guards and poison: that costs less than its
-# compilation. A larger one does so only when its first result is suspect.
+# compilation. A larger one does so only if it has no reference, or its first result is suspect.
 _ALWAYS_TWICE = 256 << 10
 
 _RACE = (
@@ -105,7 +105,8 @@ def _examine(job: Job, stage: Stage, results: Results, piece: Piece) -> Result:
     if job.against == "first" and not piece.wants and first.readable:
         piece.wants["passing run"] = list(first.arrays)
     steady(first, job.repeat - 1)
-    if job.call.size > _ALWAYS_TWICE and first.readable and not first.differences and not first.poisoned:
+    checked = job.reference not in (None, "snapshot") or all(want.expected for want in job.call.wants)
+    if checked and job.call.size > _ALWAYS_TWICE and first.readable and not first.differences and not first.poisoned:
         return first
     second = execute(guards=True, poison=True)
     if second.agrees(first):
