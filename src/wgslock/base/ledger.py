@@ -150,7 +150,7 @@ class Stamp:
     def __init__(self, project: Project, name: str, settings: dict[str, str]) -> None:
         self._project, self._path = project, project.state / name
         saved = load_state(self._path)
-        self._saved = saved if saved and saved[0] == tool_key() else None  # another version's has another shape
+        self._saved: Any = saved if saved and saved[0] == tool_key() else None  # or its shape may differ
         self.value: Any = self._saved[-1] if self._saved else None
         self.files: dict[str, Entry] = self._saved[2] if self._saved else {}
         self.touched: set[str] = set()
