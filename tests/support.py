@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -92,9 +93,10 @@ class Sandbox:
         return Ran(done.returncode, done.stdout, json.loads(report.read_bytes()) if report.exists() else None)
 
     def start(self, *arguments, env=None):
-        """Start `wgslock`, and leave it running."""
+        """Start `wgslock`, and leave it running. It hears Ctrl-C even where a shell has told us to ignore that."""
         command = [sys.executable, "-m", "wgslock", *arguments]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         return subprocess.Popen(command, cwd=self.root, env=self.environment(env), **pipes)
 
     def passes(self, *arguments, **options):
