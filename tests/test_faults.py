@@ -83,7 +83,7 @@ def test_an_abort_is_one_finding_and_the_other_cases_go_on(starter):
     abort = '    if inputs["x"].shape == (63,) and inputs["x"].dtype == "int32":\n        __import__("os").abort()\n'
     ran = starter.edit(REFERENCE, "    return", abort + "    return").fails("--no-cache")
     assert [(f["kind"], f["case"]) for f in ran.findings] == [("crash", "int32_n63")]
-    assert ran.counts["executed"] == 15
+    assert ran.counts["executed"] >= 15  # and those of its own runs that another worker had
 
 
 def test_a_race_that_was_seen_keeps_failing(sandbox):

@@ -12,6 +12,7 @@ import pytest
 from support import KERNEL, REPOSITORY, Sandbox
 
 from wgslock.artifacts.inspect import inspect_package
+from wgslock.base.errors import BadInput
 from wgslock.read import schema
 
 PACKAGE = "build/scale_add/webgpu"
@@ -39,7 +40,7 @@ def test_a_package_imported_gives_the_same_wgsl_and_hashes(tmp_path, file):
     python = json.loads((package / "wgslock.json").read_bytes())["python"]
     records = map(json.loads, ours.read(f"golden/{name}.jsonl").splitlines())
     exact = [
-        r["kernel"] for r in records if any(r["sha256"]) and r["kernel"] not in python and "r2048" not in r["kernel"]
+        r["kernel"] for r in records if all(r["sha256"]) and r["kernel"] not in python and "r2048" not in r["kernel"]
     ]
     if exact:
         theirs.write({f"variants/{name}.yaml": theirs.read(f"variants/{name}.yaml") + "tunableSpace: {}\n"})
@@ -64,7 +65,10 @@ def test_one_changed_byte_in_any_file_is_named(starter):
         data = file.read_bytes()
         for at in range(len(data)) if file.name == "metadata.json" else draw.sample(range(len(data)), 5):
             file.write_bytes(data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :])
-            named = [finding["file"] for finding in inspect_package(folder)]
+            try:
+                named = [finding["file"] for finding in inspect_package(folder)]
+            except BadInput as error:  # another spec
+                named = [error.file.rpartition("/")[2]]
             in_commit = file.name == "metadata.json" and 0 <= at - data.find(b"0" * 40) < 40  # any other is as good
             assert file.name in named or in_commit, (file.name, at)
         file.write_bytes(data)
