@@ -73,7 +73,7 @@ def inspect_package(folder: Path) -> list[Finding]:
             inside("", name, place / "digest" / "files" / name)
     except BadInput as error:
         return [_fault("package", _METADATA, error.message, error.line)]
-    if (spec := metadata.webgpu.manifest_spec) not in ("2.0", SPEC):
+    if (spec := metadata.webgpu.manifest_spec) not in (SPEC, *["2.0"] * (EXTRAS not in metadata.digest.files)):
         message = (
             f"this package has manifest spec {spec}, which wgslock does not read. Use a revision with spec {SPEC}."
         )
