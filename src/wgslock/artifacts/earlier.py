@@ -13,7 +13,7 @@ from wgslock.artifacts.folder import state_folder
 from wgslock.artifacts.stored import shader_text
 from wgslock.base.errors import BadInput
 from wgslock.base.files import load_sealed, read_if_present, save_sealed
-from wgslock.base.git import commit_of, git
+from wgslock.base.git import commit_of, git, top_of
 from wgslock.base.ledger import Ledger
 from wgslock.base.project import Project
 from wgslock.plan.model import Plan
@@ -56,10 +56,10 @@ def resolve(project: Project, ref: str) -> str:
 @contextmanager
 def checkout(project: Project, commit: str) -> Iterator[Project]:
     """The project as a commit holds it, in a temporary folder."""
-    inner = (git(project.root, "rev-parse", "--show-prefix") or b"").decode().strip()
+    top = top_of(project.root)
+    inner = "".join(f"{part}/" for part in project.root.relative_to(top).parts)
     with tempfile.TemporaryDirectory(prefix="wgslock-") as folder:
         index = {"GIT_INDEX_FILE": f"{folder}/index"}
-        top = project.root.joinpath(*[".."] * inner.count("/"))
         git(top, "read-tree", commit, environment=index)
         outside = any(name.startswith("..") for name in (project.variants, project.templates, project.golden))
         paths = git(top, "ls-files", "-z", "--", f":(literal){'' if outside else inner}", environment=index) or b""

@@ -17,6 +17,12 @@ def git(root: Path, *arguments: str, stdin: bytes = b"", environment: dict[str, 
     return None if done.returncode else done.stdout
 
 
+def top_of(root: Path) -> Path:
+    """The top folder of the repository that holds `root`; `root` itself if none does."""
+    depth = (git(root, "rev-parse", "--show-prefix") or b"").count(b"/")
+    return root.parents[depth - 1] if depth else root
+
+
 def commit_of(root: Path, ref: str = "HEAD") -> str | None:
     found = git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
     return found.decode().strip() if found else None

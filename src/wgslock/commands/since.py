@@ -6,7 +6,7 @@ from wgslock.artifacts import earlier
 from wgslock.base.errors import BadInput, some
 from wgslock.base.files import read_if_present
 from wgslock.base.findings import Outcome
-from wgslock.base.git import files_at, git
+from wgslock.base.git import files_at, git, top_of
 from wgslock.base.ledger import Ledger
 from wgslock.base.project import Project
 from wgslock.base.tool import PACKAGE
@@ -26,9 +26,7 @@ _PINS = (
 
 def _changed_tools(project: Project, commit: str) -> list[str]:
     """Files that pin tools, here or in a folder above, and wgslock itself if it lies in the repository."""
-    top = project.root.joinpath(
-        *[".."] * (git(project.root, "rev-parse", "--show-prefix") or b"").count(b"/")
-    ).resolve()
+    top = top_of(project.root)
     listings = (git(top, "ls-tree", "-rz", "--name-only", commit), git(top, "ls-files", "-zco", "--exclude-standard"))
     names = {name for listing in listings for name in (listing or b"").decode(errors="surrogateescape").split("\0")}
     homes = [folder.relative_to(top) for folder in (project.root, *project.root.parents) if folder.is_relative_to(top)]

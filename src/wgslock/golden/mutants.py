@@ -36,9 +36,6 @@ class Mutant(NamedTuple):
     text: str = ""  # stands for the line where that is not known
 
 
-Attempt = tuple[Subject, int]  # a case, and the position of one of its runs
-
-
 class Audit:
     """`trial` has passed. `fates` says of each mutant: survived, caught, timeout or invalid."""
 

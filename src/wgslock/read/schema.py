@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
-Scalar = bool | int | float | str
+from wgslock.base.findings import Scalar as Scalar
+
 Expression = Any  # a string is an expression; lists and mappings are evaluated member by member
 Conditions = Annotated[list[Expression], Meta(min_length=1)]
 Identifier = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_]+\Z", max_length=200)]
