@@ -20,7 +20,7 @@ BUGS = {
     "blur": ("shaders/blur.wgsl", "tap <= settings.radius", "tap < settings.radius"),
     "particles": ("shaders/step.wgsl", "p.bounces += 1u", "p.bounces += 2u"),
     "prefix_sum": ("shaders/scan.wgsl", "lane >= reach", "lane > reach"),
-    "cull": ("shaders/cull.wgsl", "slot / 32u + 1u", "slot / 32u"),
+    "cull": ("shaders/cull.wgsl", "next_dispatch.z = 1u", "next_dispatch.z = 0u"),
     "quantised_matvec": ("shaders/blocks.h", "CENTRE 8.0", "CENTRE 7.0"),
 }
 
@@ -36,6 +36,13 @@ def test_an_example_passes_and_fails_with_a_bug(tmp_path, name):
     project.passes("--runtime", "all")
     project.passes("check-dawn")
     assert project.edit(*BUGS[name]).fails("verify-golden").kinds == {"mismatch"}
+
+
+def test_a_bug_whose_effect_depends_on_the_order_of_threads(tmp_path):
+    """Which sprites go unmeasured is up to the append, so a case with many may fail as a race. Each fails."""
+    project = example("cull", tmp_path).edit("shaders/cull.wgsl", "slot / 32u + 1u", "slot / 32u")
+    kinds = {finding["case"]: finding["kind"] for finding in project.fails("verify-golden").findings}
+    assert {"n70", "n5000"} <= kinds.keys()
 
 
 def test_a_snapshot_is_rewritten_only_when_it_no_longer_holds(tmp_path):
