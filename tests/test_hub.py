@@ -8,6 +8,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
+import numpy as np
 import pytest
 from support import KERNEL, REPOSITORY, Sandbox
 
@@ -106,6 +107,68 @@ def test_a_package_names_no_python_and_no_file_of_the_project(starter, file, old
     shutil.copytree(starter.root / PACKAGE, starter.root / "package")
     starter.write({"variants/taken.yaml": "package: package"}).edit(f"package/{file}", old, new)
     assert message in starter.fails("build", "taken", code=2).text
+
+
+PASS = {"shader": "scale-add.wgsl.jinja", "bindings": ["x", "y"], "dispatch": {"x": 1}}
+CODE = "package/code.py:run"
+
+
+@pytest.mark.parametrize(
+    ("manifest", "case", "message"),
+    [
+        ([[["outputs", "y", "init"], {"generator": CODE}]], [], "cannot name Python"),
+        ([[["outputs", "y", "init"], {"file": "../x.npy"}]], [], "outside the package"),
+        (
+            [
+                [
+                    ["variants"],
+                    [{"cases": [{"derive": PASS | {"render": CODE}}], "variants": [{"passes": ["{derive}"]}]}],
+                ]
+            ],
+            [],
+            "cannot name Python",
+        ),
+        (
+            [[["variants"], [{"cases": [{"key": "render"}], "variants": [{"passes": [PASS | {"{key}": CODE}]}]}]]],
+            [],
+            "cannot name Python",
+        ),
+        (
+            [[["inputs", "vars"], {"dtype": "T"}]],
+            [[["inputs", "vars"], {"shape": [1], "generator": CODE}]],
+            "cannot name Python",
+        ),
+        ([], [[["inputs", "x"], {"shape": [1], "fields": {"record": {"generator": CODE}}}]], "cannot name Python"),
+        ([], [[["matrix"], {"key": ["generator"]}], [["outputs", "y", "{key}"], CODE]], "`matrix`"),
+    ],
+)
+def test_a_package_names_no_python_by_any_detour(starter, manifest, case, message):
+    shutil.copytree(starter.root / PACKAGE, starter.root / "package")
+    extras = {"manifest": manifest, "cases": {"int32_n1": case}}
+    starter.write({"variants/taken.yaml": "package: package", "package/wgslock.json": json.dumps(extras)})
+    starter.write({"package/code.py": "def run(*_):\n    raise ValueError('the package ran')"})
+    assert message in starter.fails("update-golden", "taken", code=2).text
+
+
+def test_the_data_files_of_ports_and_cases_travel_with_a_package(sandbox, tmp_path):
+    kernel = """
+        inputs: {args: {dtype: int32}}
+        outputs: {y: {dtype: int32, shape: shapes.args, init: {file: data/start.npy}}}
+        variants: [{id: main, passes: [{shader: add.wgsl.jinja, bindings: [args, y], dispatch: {x: 3}}]}]
+        cases: [{name: one, inputs: {args: {file: data/steps.npy}}}]
+    """
+    shader = """
+        {{ env.wgsl.resourceDeclarations }}
+        @compute @workgroup_size(1) fn main(@builtin(workgroup_id) id: vec3u) { y[id.x] += args[id.x]; }
+    """
+    (sandbox.write({"variants/add.yaml": kernel, "templates/add.wgsl.jinja": shader}).root / "data").mkdir()
+    np.save(sandbox.root / "data/start.npy", np.int32([10, 20, 30]))
+    np.save(sandbox.root / "data/steps.npy", np.int32([1, 2, 3]))
+    sandbox.passes("build")
+    theirs = Sandbox(tmp_path / "theirs")
+    theirs.passes("import", sandbox.root / "build/add", "--name", "add")
+    theirs.passes("update-golden")
+    assert hashlib.sha256(np.int32([11, 22, 33])).hexdigest() in theirs.read("golden/add.jsonl")
 
 
 def test_import_refuses_a_changed_package_and_a_taken_name(starter):

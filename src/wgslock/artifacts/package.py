@@ -15,7 +15,7 @@ from wgslock.plan.planner import Planner
 from wgslock.read import schema
 from wgslock.read.cases import Case
 from wgslock.read.documents import Key
-from wgslock.read.package import EXTRAS, Patch
+from wgslock.read.package import EXTRAS, Patch, data_sources
 from wgslock.read.variants import Pass
 
 # These belong to the project: they name its Python or its other files.
@@ -86,7 +86,7 @@ class Packager:
         _move(manifest, schema.our_keys(schema.KernelFile), [], patch)
         for side in ("inputs", "outputs"):
             for name, port in manifest.get(side, {}).items():
-                self._data(port.get("init"), [case.spec.name for case in kernel.cases])
+                self._data(port, [case.spec.name for case in kernel.cases])
                 _move(port, schema.our_keys(schema.Port), [side, name], patch)
         for at, (variant, entry) in enumerate(zip(kernel.variants, manifest["variants"], strict=True)):
             for index, scratch in enumerate(entry.get("intermediates", [])):
@@ -130,18 +130,15 @@ class Packager:
         if any(path[0] in ("strides", "offsets") for path in reads.union(*(f.reads for f in formulas))):
             yield "strided views"
 
-    def _data(self, source: Any, cases: list[str]) -> None:
-        """Bring a source's .npy file along, and leave its Python behind."""
-        if not isinstance(source, dict):
-            return
-        if source.pop("generator", None):
-            source.pop("params", None)
-            self._python |= dict.fromkeys(cases)
-        if path := source.get("file"):
-            path = posixpath.normpath(path)
-            source["file"] = self._flat_name(path, self._ledger.read(path, bounds.DATA_BYTES))
-        for inner in (source.get("init"), *(source.get("fields") or {}).values()):
-            self._data(inner, cases)
+    def _data(self, entry: dict[str, Any], cases: list[str]) -> None:
+        """Bring a port's or a tensor's .npy files along, and leave its Python behind."""
+        for source, _ in data_sources(entry, self._kernel.place):
+            if source.pop("generator", None):
+                source.pop("params", None)
+                self._python |= dict.fromkeys(cases)
+            if path := source.get("file"):
+                path = posixpath.normpath(path)
+                source["file"] = self._flat_name(path, self._ledger.read(path, bounds.DATA_BYTES))
 
     def _case(self, case: Case) -> tuple[dict[str, Any], Patch]:
         raw, patch = _unshared(case.raw), Patch()

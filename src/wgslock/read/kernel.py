@@ -15,7 +15,7 @@ from wgslock.read.convert import convert
 from wgslock.read.documents import Place, parse
 from wgslock.read.families import Expander
 from wgslock.read.formulas import Derives, Formula, Names
-from wgslock.read.package import Package, read_package, refuse_old_spec
+from wgslock.read.package import Package, read_package, refuse_old_spec, refuse_python
 from wgslock.read.ports import check_interface
 from wgslock.read.profiles import Profile, check_limits, profile
 from wgslock.read.variants import Variant, read_variant
@@ -79,7 +79,10 @@ def kernel_of(ledger: Ledger, name: str, raw: Any, place: Place) -> Kernel:
         read_variant(convert(entry, schema.Variant, here), at, here, spec, place, names)
         for at, (entry, here) in enumerate(expanded)
     ]
-    check_interface(spec, place, any(p.slots is None for variant in variants for p in variant.all_passes()))
+    passes = [each for variant in variants for each in variant.all_passes()]
+    for each in (each for each in passes if package and each.spec.render):  # only now are families expanded
+        refuse_python(each.place / "render")
+    check_interface(spec, place, any(each.slots is None for each in passes))
     everything = names.plus(tunables=[*spec.tunables, *(name for v in variants for name in v.defaults)])
     shapes = {n: port.shape for n, port in spec.outputs.items() if port.shape is not None}
     kernel = Kernel(

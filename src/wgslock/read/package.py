@@ -1,7 +1,8 @@
 """A Hub package as a kernel's source: its manifest, its cases, and our wgslock.json if it has one."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 from wgslock.base.ledger import Ledger
 from wgslock.read import schema
@@ -52,14 +53,33 @@ def _patched(value: Any, patch: Patch, place: Place) -> Any:
     return value
 
 
-def _refuse_python(value: Any, keys: tuple[str, ...], place: Place) -> None:
+def refuse_python(place: Place) -> NoReturn:
     """A package is data. Only the project's own kernel file can name code."""
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if key in keys and isinstance(item, str) and item not in ("onnx", "snapshot"):
-                raise (place / key).error(f"a package cannot name Python. Move `{key}` to the kernel file.")
-            if isinstance(item, dict | list) and key not in ("derive", "attrs", "record", "vars", "provenance"):
-                _refuse_python(item, keys, place / key)
+    raise place.error(f"a package cannot name Python. Remove `{place.path[-1]}`; the kernel file can name some.")
+
+
+def data_sources(entry: Any, place: Place) -> Iterator[tuple[dict[str, Any], Place]]:
+    """A valid port or tensor as written, and each source of data within it."""
+    if isinstance(entry, dict):
+        yield entry, place
+        yield from data_sources(entry.get("init"), place / "init")
+        for name, inner in (entry.get("fields") or {}).items():
+            yield from data_sources(inner, place / "fields" / name)
+
+
+def _confine(holder: dict[str, Any], kind: type[schema.Node], folder: str, place: Place) -> None:
+    """Keep a manifest's or a case's data to the package's own files.
+
+    It is validated first, so no key is out of place and no placeholder is left to become one.
+    """
+    convert(holder, kind, place)
+    for side in ("inputs", "outputs"):
+        for name, entry in holder.get(side, {}).items():
+            for source, here in data_sources(entry, place / side / name):
+                if source.get("generator"):
+                    refuse_python(here / "generator")
+                if source.get("file"):
+                    source["file"] = inside(folder, source["file"], here)
 
 
 def read_package(ledger: Ledger, folder: str, at: Place) -> Package:
@@ -70,7 +90,10 @@ def read_package(ledger: Ledger, folder: str, at: Place) -> Package:
     if ledger.find(f"{folder}/{EXTRAS}") is not None:
         raw, beside = load(ledger, f"{folder}/{EXTRAS}", at)
         extras = convert(raw, Extras, beside)
-    _refuse_python(_patched(manifest, extras.manifest, beside), ("reference", "canonical", "compare", "render"), place)
+    _confine(_patched(manifest, extras.manifest, beside), schema.KernelFile, folder, place)
+    for key in ("reference", "canonical", "compare", "render"):
+        if manifest.get(key) not in (None, "onnx", "snapshot"):
+            refuse_python(place / key)
     for key in manifest.keys() & {"package", "include", "lock", "uses", "cases"}:
         raise beside.error(f"a package cannot set `{key}`. Move it to the kernel file.")
     cases: dict[str, tuple[Any, Place]] = {}
@@ -78,8 +101,7 @@ def read_package(ledger: Ledger, folder: str, at: Place) -> Package:
         raw, top = load(ledger, f"{folder}/{name}", at)
         for entry, here in file_entries(raw, top):
             title = convert(entry, schema.HubCase, here).name
-            _refuse_python(_patched(entry, extras.cases.get(title, []), beside), ("generator",), here)
-            _rebase_files(entry, folder, here)
+            _confine(_patched(entry, extras.cases.get(title, []), beside), schema.Case, folder, here)
             if title in cases:  # test.json and bench.json name their cases apart
                 entry["name"] = title = f"{name.removesuffix('.json')}:{title}"
             cases[title] = entry, here
@@ -87,15 +109,6 @@ def read_package(ledger: Ledger, folder: str, at: Place) -> Package:
             manifest.setdefault("tunableSpace", raw["tunableSpace"])
     order = [title for title in extras.cases if title in cases]
     return Package(manifest, place, [cases[title] for title in dict.fromkeys([*order, *cases])], extras)
-
-
-def _rebase_files(value: Any, folder: str, place: Place) -> None:
-    """A package's .npy files lie in the package, and its cases can name no others."""
-    for key, item in value.items():
-        if key == "file" and isinstance(item, str):
-            value[key] = inside(folder, item, place)
-        elif isinstance(item, dict) and key not in ("attrs", "args", "record", "vars", "provenance"):
-            _rebase_files(item, folder, place)
 
 
 def inside(folder: str, name: str, place: Place) -> str:
