@@ -1,4 +1,4 @@
-"""Limits on what a project may ask for. docs/limits.md states them for users."""
+"""Limits on what a project may ask for. docs/checks.md states them for users."""
 
 SOURCE_BYTES = 16 << 20  # one kernel file, case file or template with its includes
 DATA_BYTES = 512 << 20  # one .npy file, record file or file that Python code uses

@@ -1,17 +1,16 @@
 """Adapters and devices. Only a worker imports this."""
 
 import ctypes
-import importlib
 import os
 import re
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from wgslock.base.errors import MachineFault
 from wgslock.data.storage import Array
-from wgslock.gpu.adapters import RUNTIMES, VALIDATOR, Target
+from wgslock.gpu.adapters import VALIDATOR, Target
+from wgslock.gpu.runtimes import library, native
 from wgslock.read.profiles import Profile
 
 # WebGPU's usage flags, which both runtimes share.
@@ -19,20 +18,6 @@ MAP_READ, COPY_SRC, COPY_DST, UNIFORM, STORAGE, INDIRECT, QUERY_RESOLVE = 0x1, 0
 COMPUTE = 0x4
 _FILL_BYTES = 4 << 20
 _RANKS = {"DiscreteGPU": 0, "IntegratedGPU": 1}
-
-
-@cache
-def library(runtime: str) -> Any:
-    if loader := os.environ.get("WGSLOCK_VULKAN_LOADER"):
-        ctypes.CDLL(loader)  # the runtime asks for it by name, and gets the one that is loaded
-    try:
-        module = importlib.import_module(RUNTIMES[runtime])
-    except ImportError as error:
-        raise MachineFault(f"the {runtime} runtime is missing ({error}). Install wgslock's `dawn` extra.") from None
-    if runtime == "wgpu":  # without this, a missing driver silently becomes OpenGL
-        extras = importlib.import_module("wgpu.backends.wgpu_native.extras")
-        extras.set_instance_extras(backends=["Vulkan", "Metal", "DX12"])
-    return module
 
 
 def adapters(runtime: str, pinned: bool) -> dict[Target, Any]:
@@ -124,5 +109,4 @@ class Device:
         """Dawn's timestamps are nanoseconds. wgpu's are the adapter's ticks."""
         if self.target.runtime != "wgpu":
             return 1.0
-        native = importlib.import_module("wgpu.backends.wgpu_native._ffi").lib
-        return float(native.wgpuQueueGetTimestampPeriod(self.queue._internal))
+        return float(native().lib.wgpuQueueGetTimestampPeriod(self.queue._internal))
