@@ -13,6 +13,10 @@ from wgslock.read.profiles import Profile
 Hashes = list[str | None]  # one for each output; None for a bounded one
 # These say nothing of the run itself, or may not happen again, so they are never cached.
 TRANSIENT = ("input", "machine", "timeout", "crash")
+RACE = (
+    "the run disagrees with itself from one execution to the next. Look for a missing barrier, or two "
+    "threads that write one element; if any order is right, set `canonical` or a tolerance."
+)
 
 
 class Job(Struct, frozen=True, kw_only=True):

@@ -1,27 +1,17 @@
 """Executes a job's runs, and says what was seen. Nothing here knows of golden records."""
 
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Iterator
 
-from wgslock.gpu.device import Device
-from wgslock.gpu.job import Fault, Job, Seen
+from wgslock.gpu.job import RACE, Fault, Job, Seen
 from wgslock.gpu.piece import Piece, saved
-from wgslock.gpu.programs import Program, prepare
 from wgslock.gpu.results import Result, Results, Trail
-from wgslock.gpu.stage import Stage, tensors_of
-from wgslock.plan.model import Run
-
-Event = tuple[str, Seen | None]  # a key and its observation; with None, work on that key begins
-Open = Callable[[str], Device]  # the device for a profile's name
+from wgslock.gpu.runs import Event, Open, failure, prepared, staged
+from wgslock.gpu.stage import Stage
 
 # A case up to this size executes twice, with other guards and poison: that costs less than its
 # compilation. A larger one does so only if it has no reference, or its first result is suspect.
 _ALWAYS_TWICE = 256 << 10
 
-_RACE = (
-    "the run disagrees with itself from one execution to the next. Look for a missing barrier, or two "
-    "threads that write one element; if any order is right, set `canonical` or a tolerance."
-)
 _OVERREAD = (
     "the result depends on what lies past the end of a buffer. Some drivers read zero there, and others "
     "do not. Check the index before reading, or waive this with `guard: false` on the port."
@@ -32,18 +22,8 @@ _UNWRITTEN = (
 )
 
 
-def programs_of(job: Job, run: Run, *, guarded: bool = True) -> list[Program]:
-    tensors, profiles = tensors_of(job.call, run), [job.profiles[name] for name in run.profiles]
-    return [prepare(step, job.texts[step.shader], tensors, profiles, guarded=guarded) for step in run.steps]
-
-
 def observe(job: Job, open_: Open) -> Iterator[Event]:
-    live: dict[str, tuple[Run, list[Program]]] = {}
-    for key, run in zip(job.keys, job.call.runs, strict=True):
-        try:
-            live[key] = run, programs_of(job, run)
-        except Fault as fault:
-            yield key, fault.seen
+    live = yield from prepared(job, guarded=True)
     start = Trail.start(job.call)
     trails, sources = dict.fromkeys(live, start), dict[str, Trail]()
     seen = {key: Seen(notes=sorted({note for p in live[key][1] for note in p.notes})) for key in live}
@@ -57,35 +37,25 @@ def observe(job: Job, open_: Open) -> Iterator[Event]:
             if last:
                 yield job.key, Seen(sources={name: trail.hashes() for name, trail in sources.items()})
         contents, results = piece.contents() if live else {}, Results(job.call, piece)
-        for profile in dict.fromkeys(run.profiles[0] for run, _ in live.values()):
-            group = {key: entry for key, entry in live.items() if entry[0].profiles[0] == profile}
-            device = open_(profile)
-            with closing(
-                Stage(device, job.call, contents, [p for _, programs in group.values() for p in programs])
-            ) as stage:
-                for key, (run, programs) in group.items():
-                    yield key, None
-                    try:
-                        stage.set(run, programs)
-                        result = _examine(job, stage, results, piece)
-                    except (Fault, device.error) as error:
-                        del live[key]
-                        yield key, error.seen if isinstance(error, Fault) else rejected(error)
-                        continue
-                    trails[key] = trails[key].then(result.arrays)
-                    seen[key].differences = seen[key].differences or result.differences
-                    if job.capture and key == job.keys[0]:
-                        seen[key].arrays = [saved(array) for array in result.arrays]
-                    if last:
-                        seen[key].hashes = trails[key].hashes()
-                        seen[key].against = {"wants": job.key, "first": job.keys[0]}.get(job.against, "")
-                        yield key, seen[key]
+        for stage, group in staged(job, open_, live, contents):
+            for key, (run, programs) in group.items():
+                yield key, None
+                try:
+                    stage.set(run, programs)
+                    result = _examine(job, stage, results, piece)
+                except (Fault, stage.device.error) as error:
+                    del live[key]
+                    yield key, failure(error)
+                    continue
+                trails[key] = trails[key].then(result.arrays)
+                seen[key].differences = seen[key].differences or result.differences
+                if job.capture and key == job.keys[0]:
+                    seen[key].arrays = [saved(array) for array in result.arrays]
+                if last:
+                    seen[key].hashes = trails[key].hashes()
+                    seen[key].against = {"wants": job.key, "first": job.keys[0]}.get(job.against, "")
+                    yield key, seen[key]
         start.forget()
-
-
-def rejected(error: Exception) -> Seen:
-    gist = " ".join(str(error).split()).removeprefix("Validation Error Caused by: ")[:600].rstrip(".")
-    return Seen(fault="launch", message=f"the runtime rejects the launch: {gist}. Match the bindings to the shader.")
 
 
 def _examine(job: Job, stage: Stage, results: Results, piece: Piece) -> Result:
@@ -98,7 +68,7 @@ def _examine(job: Job, stage: Stage, results: Results, piece: Piece) -> Result:
     def steady(result: Result, count: int, **flips: bool) -> Result:
         for again in (execute(**flips) for _ in range(count)):
             if not again.agrees(result):
-                raise Fault("race", _RACE, differences=result.contrast(again, "vary"))
+                raise Fault("race", RACE, differences=result.contrast(again, "vary"))
         return result
 
     first = execute()
@@ -122,4 +92,4 @@ def _examine(job: Job, stage: Stage, results: Results, piece: Piece) -> Result:
             _UNWRITTEN,
             differences=first.contrast(other, "were not written, or come from ones that were not"),
         )
-    raise Fault("race", _RACE, differences=first.contrast(second, "vary"))
+    raise Fault("race", RACE, differences=first.contrast(second, "vary"))

@@ -26,7 +26,7 @@ class Stage:
     """`contents` holds the bytes that ports start with. Inputs are uploaded once."""
 
     def __init__(self, device: Device, call: Call, contents: dict[str, Array], programs: list[Program]) -> None:
-        self._device, self._call, self._contents = device, call, contents
+        self.device, self._call, self._contents = device, call, contents
         self._margins: dict[str, int] = defaultdict(int)
         self._kinds: dict[str, set[str]] = defaultdict(set)
         for program in programs:
@@ -50,7 +50,7 @@ class Stage:
     def set(self, run: Run, programs: list[Program]) -> None:
         """Compile a run and bind its resources. A skipped pass is compiled all the same."""
         tensors = tensors_of(self._call, run)
-        compiled = [(*compile_program(self._device, program, tensors), program) for program in programs]
+        compiled = [(*compile_program(self.device, program, tensors), program) for program in programs]
         live = [entry for entry in compiled if not entry[2].step.skipped]
         used = {bound.resource for _, _, program in live for bound in program.step.bindings}
         used |= {program.step.indirect[0] for _, _, program in live if program.step.indirect}
@@ -59,7 +59,7 @@ class Stage:
         for index, (name, tensor) in enumerate(tensors.items()):
             if name not in self._resources and (name in used or name in self._outputs):
                 kind = Texture if tensor.texture else Buffer
-                self._resources[name] = kind(self._device, tensor, self._margins[name], self._kinds[name], index)
+                self._resources[name] = kind(self.device, tensor, self._margins[name], self._kinds[name], index)
         self._scratch = {tensor.name for tensor in run.scratch}
         self._written = {b.resource for _, _, p in live for b in p.step.bindings if b.kind in _WRITABLE}
         self._work = [(pipeline, self._groups(layouts, program), program) for pipeline, layouts, program in live]
@@ -69,16 +69,16 @@ class Stage:
         for bound in program.step.bindings:
             resource = self._bind(bound, program.margins.get((bound.group, bound.binding), 0))
             entries[bound.group].append({"binding": bound.binding, "resource": resource})
-        create = self._device.handle.create_bind_group
+        create = self.device.handle.create_bind_group
         return [create(layout=layout, entries=group) for layout, group in zip(layouts, entries, strict=True)]
 
     def _bind(self, bound: Bound, margin: int) -> Any:
         if bound.sampler:
-            return self._device.handle.create_sampler(**asdict(bound.sampler))
+            return self.device.handle.create_sampler(**asdict(bound.sampler))
         if bound.resource:
             return self._resources[bound.resource].binding(margin)
         data = bound.data + bytes([POISONS[0]]) * margin
-        return {"buffer": self._device.buffer(len(data), UNIFORM if bound.kind == "uniform" else STORAGE, data)}
+        return {"buffer": self.device.buffer(len(data), UNIFORM if bound.kind == "uniform" else STORAGE, data)}
 
     def reset(self, encoder: Any, *, guards: bool = False, poison: bool = False) -> None:
         """Put everything that a run can write back to its start. The flags flip guards and poison."""
@@ -107,21 +107,21 @@ class Stage:
     @contextmanager
     def execute(self, *, guards: bool = False, poison: bool = False) -> Iterator[list[Array]]:
         """Run once. Yields each output's bytes, which are mapped memory: copy what must last."""
-        encoder = self._device.handle.create_command_encoder()
+        encoder = self.device.handle.create_command_encoder()
         self.reset(encoder, guards=guards, poison=poison)
         self.dispatch(encoder)
         inputs = [name for name in sorted(self._written) if name not in (*self._outputs, *self._scratch)]
         whole = [self._resources[name] for name in (*self._outputs, *inputs)]
         guarded = [r for name in sorted(self._written) if isinstance(r := self._resources[name], Buffer) and r.margin]
         sizes = [resource.read_size for resource in whole] + [buffer.margin for buffer in guarded]
-        places = self._device.staging(sizes)
+        places = self.device.staging(sizes)
         for resource, place in zip(whole, places, strict=False):
             resource.copy_out(encoder, *place)
         for buffer, place in zip(guarded, places[len(whole) :], strict=True):
             encoder.copy_buffer_to_buffer(buffer.handle, buffer.size, *place, buffer.margin)
-        self._device.queue.submit([encoder.finish()])
+        self.device.queue.submit([encoder.finish()])
         ends = {staging: offset + size for (staging, offset), size in zip(places, sizes, strict=True)}
-        mapped = {staging: self._device.mapped(staging, end) for staging, end in ends.items()}
+        mapped = {staging: self.device.mapped(staging, end) for staging, end in ends.items()}
         try:
             read = [mapped[staging][at : at + size] for (staging, at), size in zip(places, sizes, strict=True)]
             contents = [resource.content(data) for resource, data in zip(whole, read, strict=False)]

@@ -3,16 +3,13 @@
 import struct
 import time
 from collections.abc import Iterator
-from contextlib import closing
 
 from wgslock.base.errors import MachineFault
-from wgslock.gpu.device import COPY_SRC, QUERY_RESOLVE, Device
+from wgslock.gpu.device import COPY_SRC, QUERY_RESOLVE
 from wgslock.gpu.job import Fault, Job, Seen
-from wgslock.gpu.observe import Event, Open, programs_of, rejected
 from wgslock.gpu.piece import Piece
-from wgslock.gpu.programs import Program
+from wgslock.gpu.runs import Event, Open, failure, prepared, staged
 from wgslock.gpu.stage import Stage
-from wgslock.plan.model import Run
 
 _WARM_UP = 3
 _BUDGET_SECONDS = 1.0  # for one run's samples, beyond the first three
@@ -21,44 +18,35 @@ _BUDGET_SECONDS = 1.0  # for one run's samples, beyond the first three
 def measure(job: Job, open_: Open) -> Iterator[Event]:
     """A sliced case is timed on its first slice, and scaled."""
     yield job.key, None
-    contents = Piece(job, 0).contents()
-    for profile in dict.fromkeys(run.profiles[0] for run in job.call.runs):
-        device = open_(profile)
-        if "timestamp-query" not in device.features:
-            raise MachineFault(f"{device.target.name} has no GPU timestamps. Choose another adapter.")
-        group: dict[str, tuple[Run, list[Program]]] = {}
-        for key, run in zip(job.keys, job.call.runs, strict=True):
-            try:
-                group |= {key: (run, programs_of(job, run, guarded=False))} if run.profiles[0] == profile else {}
-            except Fault as fault:
-                yield key, fault.seen
-        with closing(
-            Stage(device, job.call, contents, [p for _, programs in group.values() for p in programs])
-        ) as stage:
-            # Everything is compiled first. A GPU that waits for the compiler lowers its clock.
-            for timing in (False, True):
-                for key, (run, programs) in list(group.items()):
-                    yield key, None
-                    try:
-                        stage.set(run, programs)
-                        if timing:
-                            yield key, Seen(times=[job.call.slices * t for t in _samples(device, stage, job.repeat)])
-                    except (Fault, device.error) as error:
-                        del group[key]
-                        yield key, error.seen if isinstance(error, Fault) else rejected(error)
+    ready = yield from prepared(job, guarded=False)
+    for stage, group in staged(job, open_, ready, Piece(job, 0).contents()):
+        if "timestamp-query" not in stage.device.features:
+            raise MachineFault(f"{stage.device.target.name} has no GPU timestamps. Choose another adapter.")
+        # Everything is compiled first. A GPU that waits for the compiler lowers its clock.
+        for timing in (False, True):
+            for key, (run, programs) in list(group.items()):
+                yield key, None
+                try:
+                    stage.set(run, programs)
+                    if timing:
+                        yield key, Seen(times=[job.call.slices * t for t in _samples(stage, job.repeat)])
+                except (Fault, stage.device.error) as error:
+                    del group[key]
+                    yield key, failure(error)
 
 
-def _samples(device: Device, stage: Stage, wanted: int) -> list[float]:
-    _batch(device, stage, 1)  # the driver compiles at the first dispatch
+def _samples(stage: Stage, wanted: int) -> list[float]:
+    _batch(stage, 1)  # the driver compiles at the first dispatch
     started = time.perf_counter()
-    _batch(device, stage, 1)
+    _batch(stage, 1)
     count = max(min(3, wanted), min(wanted, int(_BUDGET_SECONDS / (time.perf_counter() - started))))
     warm_up = _WARM_UP if count == wanted else 0
-    return _batch(device, stage, warm_up + count)[warm_up:]
+    return _batch(stage, warm_up + count)[warm_up:]
 
 
-def _batch(device: Device, stage: Stage, count: int) -> list[float]:
+def _batch(stage: Stage, count: int) -> list[float]:
     """Each sample is one compute pass, in microseconds. Buffers are reset once, before the first."""
+    device = stage.device
     queries = device.handle.create_query_set(type="timestamp", count=2 * count)
     stamps = device.buffer(16 * count, QUERY_RESOLVE | COPY_SRC)
     encoder = device.handle.create_command_encoder()
