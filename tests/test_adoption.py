@@ -41,8 +41,9 @@ def test_an_example_passes_and_fails_with_a_bug(tmp_path, name):
 def test_a_bug_whose_effect_depends_on_the_order_of_threads(tmp_path):
     """Which sprites go unmeasured is up to the append, so a case with many may fail as a race. Each fails."""
     project = example("cull", tmp_path).edit("shaders/cull.wgsl", "slot / 32u + 1u", "slot / 32u")
-    kinds = {finding["case"]: finding["kind"] for finding in project.fails("verify-golden").findings}
-    assert {"n70", "n5000"} <= kinds.keys()
+    findings = project.fails("verify-golden").findings
+    assert {"n70", "n5000"} <= {finding["case"] for finding in findings}
+    assert all(finding["differences"][0]["output"] == "areas" for finding in findings)
 
 
 def test_a_snapshot_is_rewritten_only_when_it_no_longer_holds(tmp_path):

@@ -17,7 +17,7 @@ from wgslock.golden.shares import divide, run_cost
 from wgslock.golden.store import Store
 from wgslock.golden.subjects import WORDS, Docket, Subject
 from wgslock.golden.verdict import Verdict, beyond_tolerance
-from wgslock.gpu.job import TRANSIENT, Seen
+from wgslock.gpu.job import RACE, TRANSIENT, Seen
 from wgslock.gpu.pool import Order
 from wgslock.plan.model import Run
 
@@ -128,9 +128,7 @@ class Trial:
         if before and before.fault:
             return
         if before and not seen.fault and before.hashes != seen.hashes:
-            seen = Seen(
-                fault="race", message="two executions of this run gave different outputs. Look for a missing barrier."
-            )
+            seen = Seen(fault="race", message=RACE, differences=seen.differences)
         self.seen[key] = seen
         self.executed.add(key)
         if seen.fault not in TRANSIENT:
