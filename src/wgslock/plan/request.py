@@ -4,7 +4,6 @@ import contextlib
 import io
 import math
 import posixpath
-import struct
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +16,9 @@ from wgslock.base.ledger import Ledger
 from wgslock.lang.expression import Scope
 from wgslock.lang.helpers import device_scope
 from wgslock.lang.values import text
+from wgslock.plan.arguments import args_of, attributes_of, check_known
 from wgslock.plan.model import Call, Shape, Tensor, Want
+from wgslock.plan.slicing import sliced
 from wgslock.plan.views import View
 from wgslock.read import schema
 from wgslock.read.cases import Case
@@ -27,7 +28,6 @@ from wgslock.read.profiles import DEFAULT, Profile
 
 ZERO = schema.Source(data=schema.Pattern("constant", value=0))
 _SOURCE_FIELDS = schema.Source.__struct_fields__
-_ARG_KINDS: dict[str, tuple[type, ...]] = {"f32": (int, float), "bool": (bool,), "string": (str,)}
 
 
 @dataclass
@@ -72,47 +72,8 @@ class _Reader:
         self.whole: dict[str, Shape] = {}
         self.views: dict[str, View] = {}
         empty: dict[str, Any] = {name: {} for name in ("shapes", "ranks", "tensorDtypes", "dtypes", "logicalDtypes")}
-        self.scope: Scope = empty | {"strides": {}, "offsets": {}, "attrs": self._attributes(), "args": self._args()}
-
-    def _known(self, given: dict[str, Any], known: dict[str, Any], key: str, role: str) -> None:
-        for name in (name for name in given if name not in known):
-            raise (self.place / key / name).error(f"the kernel has no {role} `{name}`. {near_miss(name, known)}")
-
-    def _attributes(self) -> dict[str, Any]:
-        declared, place = self.file.attributes, self.place / "attrs"
-        self._known(self.case.attrs, declared, "attrs", "attribute")
-        defaults = {name: a.default for name, a in declared.items() if schema.is_set(a.default)}
-        for name, value in self.case.attrs.items():
-            if isinstance(value, str) and isinstance(defaults.get(name), int | float):
-                raise (place / name).error(
-                    f"`{name}` is text here, unlike its default, {text(defaults[name])}. Match it."
-                )
-        attrs = defaults | self.case.attrs
-        for name, rule in self.file.attribute_constraints.items():
-            if rule.required and name not in attrs:
-                raise place.error(f"the attribute `{name}` is required. Add it under `attrs`.")
-            if name in attrs and rule.values and _as_f32(attrs[name]) not in map(_as_f32, rule.values):
-                hint = near_miss(text(attrs[name]), map(text, rule.values))
-                raise (place / name).error(f"`{name}` cannot be {text(attrs[name])}. {hint}")
-        return attrs
-
-    def _args(self) -> dict[str, Any]:
-        self._known(self.case.args, self.file.args, "args", "arg")
-        for name, arg in self.file.args.items():
-            value: Any = self.case.args.get(name)
-            low = -(2**31) if arg.kind == "i32" else 0
-            if value is None:
-                if arg.required:
-                    raise (self.place / "args").error(f"the arg `{name}` is required. Add it under `args`.")
-            elif type(value) not in _ARG_KINDS.get(arg.kind, (int,)) or (
-                arg.kind in ("u32", "i32") and not low <= value < low + 2**32
-            ):
-                raise (self.place / "args" / name).error(f"`{name}` is {text(value)}. Give a {arg.kind}.")
-            elif arg.one_of and value not in arg.one_of:
-                raise (self.place / "args" / name).error(
-                    f"`{name}` cannot be `{value}`. {near_miss(str(value), arg.one_of)}"
-                )
-        return self.case.args
+        given = {"attrs": attributes_of(self.file, case), "args": args_of(self.file, case)}
+        self.scope: Scope = empty | {"strides": {}, "offsets": {}} | given
 
     def _sizes(self, sizes: list[int | str], place: Place) -> Shape:
         """Sizes may be expressions, which serve in a matrix: `"3 * {rows} + 1"`."""
@@ -263,37 +224,10 @@ class _Reader:
             )
         return want
 
-    def sliced(self, tensors: list[Tensor], bounded: bool) -> tuple[list[Tensor], Shape]:
-        """Every slice has the same shapes and strides, so one launch serves them all."""
-        place, first = self.place / "slice", tensors[-1].shape
-        batch = first[: len(self.case.slice)]
-        if self.case.slice != list(range(len(batch))) or not 0 < math.prod(batch) <= bounds.SLICES:
-            raise place.error(f"list leading axes of {list(first)}, in order, that make 1 to {bounds.SLICES:,} slices.")
-        if self.file.canonical or (self.file.reference == "snapshot" and bounded):
-            raise place.error("a snapshot and `canonical` need whole outputs. Remove `slice`.")
-        cut = []
-        for tensor in tensors:
-            output = tensor.name in self.file.outputs
-            if tensor.texture or tensor.dtype not in DTYPES or (output and tensor.shape[: len(batch)] != batch):
-                raise place.error(
-                    f"`{tensor.name}` is not a plain buffer with the leading axes {list(batch)}. Remove `slice`."
-                )
-            try:
-                view, length, starts = self.views[tensor.name].cut(batch, len(tensor.shape) if output else len(first))
-            except ValueError as error:
-                raise place.error(f"`{tensor.name}`: {error}. Slice other axes.") from None
-            piece = replace(
-                tensor, shape=view.shape, length=length, total=tensor.count, starts=starts, offset=view.offset
-            )
-            cut.append((piece, view))
-        for piece, view in cut:
-            self._show(piece.name, view)
-        return [piece for piece, _ in cut], batch
-
     def read(self) -> Request:
         case, file = self.case, self.file
-        self._known(case.inputs, file.inputs, "inputs", "input")
-        self._known(case.outputs, file.outputs, "outputs", "output")
+        check_known(case.inputs, file.inputs, self.place / "inputs", "input")
+        check_known(case.outputs, file.outputs, self.place / "outputs", "output")
         asked = [name for name, port in file.outputs.items() if name in case.outputs or not port.optional]
         present = {*case.inputs, *asked, *case.args}
         self.scope["present"] = {name: name in present for name in (*file.inputs, *file.outputs, *file.args)}
@@ -304,17 +238,17 @@ class _Reader:
         if not outputs:
             raise self.place.error("this case asks for no output. List one under `outputs`.")
         tensors = [*inputs.values(), *(tensor for tensor, _ in outputs)]
-        tensors, batch = self.sliced(tensors, any(want.bounded for _, want in outputs)) if case.slice else (tensors, ())
+        batch: Shape = ()
+        if case.slice:
+            bounded = any(want.bounded for _, want in outputs)
+            cut, batch = sliced(file, case, self.place / "slice", tensors, self.views, bounded=bounded)
+            tensors = [piece for piece, _ in cut]
+            for piece, view in cut:
+                self._show(piece.name, view)
         tensors = [check_size(tensor, self.place) for tensor in tensors]
         attrs, wants = self.scope["attrs"] | case.args, tuple(want for _, want in outputs)
         ins, outs = tuple(tensors[: len(inputs)]), tuple(tensors[len(inputs) :])
         return Request(Call(case.name, attrs, ins, outs, wants, [], batch, case.record), self.scope, self.whole)
-
-
-def _as_f32(value: Any) -> Any:
-    if type(value) in (int, float) and abs(value) < 3.4e38:
-        return struct.pack("<f", value + 0.0)
-    return value
 
 
 def read_request(ledger: Ledger, kernel: Kernel, case: Case) -> Request:
