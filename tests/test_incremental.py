@@ -120,6 +120,15 @@ def test_includes_imports_and_data_files_are_followed(starter):
     assert "there is no file templates/one.jinja" in starter.fails(code=2).text
 
 
+def test_an_import_from_the_project_by_way_of_the_import_path_is_followed(starter):
+    """That is also how an editable installation leads into a project."""
+    starter.write({"python/mine/__init__.py": "ONE = 1\n"}).edit(REFERENCE, "+ 1}", "+ mine.ONE}")
+    starter.write({REFERENCE: "import mine\n" + starter.read(REFERENCE)})
+    path = {"PYTHONPATH": str(starter.root / "python")}
+    starter.passes(env=path)
+    assert starter.edit("python/mine/__init__.py", "1", "1 + 1").fails(env=path).kinds == {"reference"}
+
+
 def test_a_file_that_the_key_misses_cannot_be_read(starter):
     starter.write({"data/one.txt": "1"}).edit(REFERENCE, "+ 1}", '+ int(open("data/" + "one" + ".txt").read())}')
     assert "list it under `uses`" in starter.fails("verify-golden", code=2).text

@@ -21,7 +21,7 @@ from wgslock.base import bounds
 from wgslock.base.errors import BadInput, near_miss
 from wgslock.base.files import key
 from wgslock.base.ledger import Ledger
-from wgslock.base.tool import installed, versions
+from wgslock.base.tool import installed, source_folders, versions
 
 
 class Code(NamedTuple):
@@ -29,6 +29,7 @@ class Code(NamedTuple):
 
     path: str
     function: str
+    roots: list[str]  # the folders that it imports from
     files: dict[str, bytes]
     key: str
 
@@ -43,14 +44,17 @@ def split(spec: str) -> tuple[str, str]:
     return path, function
 
 
-def _import_roots(path: str) -> list[str]:
-    return list(dict.fromkeys([posixpath.dirname(path), "", "src"]))
+def _import_roots(path: str, project: Path) -> list[str]:
+    """PYTHONPATH and editable installations lead into a project too."""
+    others = (folder.relative_to(project).as_posix() for folder in source_folders() if project in folder.parents)
+    return list(dict.fromkeys([posixpath.dirname(path), "", "src", *others]))
 
 
 def gather(ledger: Ledger, spec: str, uses: Sequence[str] = ()) -> Code:
     """Collect a function's files. `uses` are globs for those that its source does not name."""
     path, function = split(spec)
     ledger.read(path)
+    roots = _import_roots(path, ledger.project.root)
     files: dict[str, bytes] = {}
     libraries: set[str] = set()
     queue = [path, *(match for pattern in uses for match in ledger.glob(pattern))]
@@ -63,10 +67,10 @@ def gather(ledger: Ledger, spec: str, uses: Sequence[str] = ()) -> Code:
             continue
         if name.endswith(".py"):
             data = data.replace(b"\r\n", b"\n")
-            queue += _mentions(name, data, _import_roots(path), libraries)
+            queue += _mentions(name, data, roots, libraries)
         files[name] = data
     parts = (part for name in sorted(files) for part in (name.encode(), files[name]))
-    return Code(path, function, files, key(spec, versions(*sorted(libraries & set(installed()))), *parts))
+    return Code(path, function, roots, files, key(spec, versions(*sorted(libraries & set(installed()))), *parts))
 
 
 def _mentions(path: str, source: bytes, roots: list[str], libraries: set[str]) -> Iterator[str]:
@@ -152,7 +156,7 @@ class Function:
     @contextlib.contextmanager
     def _entered(self) -> Iterator[None]:
         saved = sys.path, sys.meta_path
-        sys.path = [*(str(self._root / root) for root in _import_roots(self._code.path)), *sys.path]
+        sys.path = [*(str(self._root / root) for root in self._code.roots), *sys.path]
         sys.meta_path = [self, *sys.meta_path]
         sys.modules.update(self._modules)
         try:
