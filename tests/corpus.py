@@ -58,6 +58,17 @@ PROJECTS = {
         "np.full_like(x, x.min())",
         dtype="float32",
     ),
+    "least of pairs": project(
+        "if (i < N) { y[i] = min(x[i], x[min(i + 1u, N - 1u)]); }",
+        "np.minimum(x, np.append(x[1:], x[-1]))",
+        n=100_001,
+    ),
+    "least of two passes": project(
+        "if (i < N) { {% if first %}t[i] = x[i];{% else %}y[i] = min(x[i], t[i]);{% endif %} }",
+        "x",
+        n=100_001,
+        passes=TWO_PASSES.replace("[t, y]", "[x, t, y]").replace("x: 2", "x: 1563"),
+    ),
     "length": project("if (i < arrayLength(&y)) { y[i] = x[arrayLength(&x) - 1u - i]; }", "x[::-1]"),
     "two": project(
         "if (i < N) { {% if first %}t[i] = x[i] & 0;{% else %}y[i] = t[i] + 1;{% endif %} }",
@@ -148,6 +159,12 @@ FAULTS = {
     ),
     "reads before the start": Fault("behind", [(S, "i > 0u", "true")], "out-of-bounds", "y[0]"),
     "reads past the end in a minimum": Fault("least", [(S, "j < N", "j <= N")], "out-of-bounds", "past the end"),
+    "reads past the end of many in a minimum": Fault(
+        "least of pairs", [(S, "min(i + 1u, N - 1u)", "i + 1u")], "out-of-bounds", "y[100000]"
+    ),
+    "an unwritten one of many in a minimum": Fault(
+        "least of two passes", [(S, "t[i] = x[i];", "if (i != 5u) { t[i] = x[i]; }")], "unwritten", "y[5]"
+    ),
     "a word out of range": Fault("bytes", [(S, " & 255u", "")], "range", "outside the range of uint8"),
     "a race": Fault("count", RACE, "race", "disagrees with itself", ("verify-golden", "--repeat", "20")),
     "a missing barrier": Fault("tile", [(S, "workgroupBarrier();", "")], None, "`y`"),

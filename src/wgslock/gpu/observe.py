@@ -8,10 +8,6 @@ from wgslock.gpu.results import Result, Results, Trail
 from wgslock.gpu.runs import Event, Open, failure, prepared, staged
 from wgslock.gpu.stage import Stage
 
-# A case up to this size executes twice, with other guards and poison: that costs less than its
-# compilation. A larger one does so only if it has no reference, or its first result is suspect.
-_ALWAYS_TWICE = 256 << 10
-
 _OVERREAD = (
     "the result depends on what lies past the end of a buffer. Some drivers read zero there, and others "
     "do not. Check the index before reading, or waive this with `guard: false` on the port."
@@ -75,9 +71,7 @@ def _examine(job: Job, stage: Stage, results: Results, piece: Piece) -> Result:
     if job.against == "first" and not piece.wants and first.readable:
         piece.wants["passing run"] = list(first.arrays)
     steady(first, job.repeat - 1)
-    checked = job.reference not in (None, "snapshot") or all(want.expected for want in job.call.wants)
-    if checked and job.call.size > _ALWAYS_TWICE and first.readable and not first.differences and not first.poisoned:
-        return first
+    # A right result is not enough: a minimum, say, hides the first guards and poison, and shows the second.
     second = execute(guards=True, poison=True)
     if second.agrees(first):
         _ = first.arrays  # raises where a word is out of range

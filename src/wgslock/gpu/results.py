@@ -12,7 +12,6 @@ from wgslock.data.compare import summarise
 from wgslock.data.storage import Array
 from wgslock.gpu.job import Fault, Hashes
 from wgslock.gpu.piece import Piece
-from wgslock.gpu.resources import POISONS
 from wgslock.plan.model import Call
 
 _KEPT = 4  # distinct results in memory at once
@@ -40,15 +39,6 @@ class Result:
     @cached_property
     def differences(self) -> list[dict[str, Any]]:
         return self._piece.differences(self.arrays)
-
-    @cached_property
-    def poisoned(self) -> bool:
-        """Whether any element holds the poison, by accident or not."""
-        for leaf in (leaf for stored in self.stored for _, leaf in storage.leaves(stored)):
-            bits = f"<u{leaf.itemsize}"
-            if (leaf.view(bits) == np.full(leaf.itemsize, POISONS[0], np.uint8).view(bits)[0]).any():
-                return True
-        return False
 
     @cached_property
     def readable(self) -> bool:
