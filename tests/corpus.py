@@ -1,5 +1,6 @@
 """Small faulty projects. Each is a sound project and the edits that break it."""
 
+import re
 from dataclasses import dataclass
 
 K, S, R, G = "variants/k.yaml", "templates/k.wgsl.jinja", "reference.py", "golden/k.jsonl"
@@ -45,6 +46,11 @@ OWN_BINDINGS = "    passes: [{shader: k.wgsl.jinja, constants: {SIZE: 128}, disp
 DECLARED = """@group(0) @binding(0) var<storage, read_write> x: array<i32>;
 @group(1) @binding(5) var<storage, read_write> y: array<i32>;
 override SIZE: u32;"""
+PAIRS = """struct Pair { key: u32, weight: f32 }
+@group(0) @binding(0) var<storage> x: array<u32>;
+@group(0) @binding(1) var<storage, read_write> y: array<u32>;
+@group(0) @binding(2) var<storage, read_write> t: array<Pair>;
+@group(0) @binding(3) var<storage> caps: array<u32>;"""
 
 PROJECTS = {
     "copy": project(COPY, "x"),
@@ -68,6 +74,26 @@ PROJECTS = {
         "x",
         n=100_001,
         passes=TWO_PASSES.replace("[t, y]", "[x, t, y]").replace("x: 2", "x: 1563"),
+    ),
+    "least unsigned": project(
+        "if (i < N) { {% if first %}t[i] = x[i];{% else %}y[i] = min(x[i], t[i]);{% endif %} }",
+        "x",
+        dtype="uint32",
+        passes=TWO_PASSES.replace("[t, y]", "[x, t, y]").replace("int32", "uint32"),
+    ),
+    "least field": project(
+        "if (i < N) { {% if first %}t[i].key = x[i];{% else %}y[i] = min(x[i], t[i].key);{% endif %} }",
+        "x",
+        dtype="uint32",
+        top=PAIRS,
+        passes=re.sub(r"bindings: .*?], ", "", TWO_PASSES).replace("int32", "Pair"),
+    ),
+    "least value": project(
+        "if (i < N) { y[i] = min(x[i], caps[i % 2u]); }",
+        "np.minimum(x, 2000)",
+        dtype="uint32",
+        top=PAIRS,
+        passes="    passes: [{shader: k.wgsl.jinja, bindings: {caps: {value: [2000, 2000]}}, dispatch: {x: 2}}]",
     ),
     "length": project("if (i < arrayLength(&y)) { y[i] = x[arrayLength(&x) - 1u - i]; }", "x[::-1]"),
     "two": project(
@@ -100,7 +126,8 @@ PROJECTS = {
         dispatch: {threads: numel(shapes.x), workgroupSize: 64}""",
     ),
 }
-PROJECTS["own"][S] = PROJECTS["own"][S].partition("\n")[2]
+for declaring in ("own", "least field", "least value"):
+    PROJECTS[declaring][S] = PROJECTS[declaring][S].partition("\n")[2]
 
 
 @dataclass
@@ -165,6 +192,16 @@ FAULTS = {
     "an unwritten one of many in a minimum": Fault(
         "least of two passes", [(S, "t[i] = x[i];", "if (i != 5u) { t[i] = x[i]; }")], "unwritten", "y[5]"
     ),
+    "an unwritten one in an unsigned minimum": Fault(
+        "least unsigned", [(S, "t[i] = x[i];", "if (i != 5u) { t[i] = x[i]; }")], "unwritten", "y[5]"
+    ),
+    "an unwritten field in an unsigned minimum": Fault(
+        "least field", [(S, "t[i].key = x[i];", "if (i != 5u) { t[i].key = x[i]; }")], "unwritten", "y[5]"
+    ),
+    "reads past an intermediate in an unsigned minimum": Fault(
+        "least field", [(S, "min(x[i], t[i].key)", "min(x[i], t[select(i, N, i == 5u)].key)")], "out-of-bounds", "y[5]"
+    ),
+    "reads past a value in a minimum": Fault("least value", [(S, "i % 2u", "i % 3u")], "out-of-bounds", "y[2]"),
     "a word out of range": Fault("bytes", [(S, " & 255u", "")], "range", "outside the range of uint8"),
     "a race": Fault("count", RACE, "race", "disagrees with itself", ("verify-golden", "--repeat", "20")),
     "a missing barrier": Fault("tile", [(S, "workgroupBarrier();", "")], None, "`y`"),

@@ -24,11 +24,6 @@ def _quoted(text: str) -> str:
     )
 
 
-def _floats(type_: Type) -> bool:
-    inner = [type_.element] if type_.element else [field[2] for field in type_.fields]
-    return type_.scalar.startswith("f") or any(map(_floats, inner))
-
-
 class _Draft:
     def __init__(self, module: Module) -> None:
         self.module = module
@@ -85,7 +80,7 @@ class _Draft:
             not assigned.match(code, w.end()) and "arrayLength" not in code[max(0, w.start() - 16) : w.start()]
             for w in uses
         )
-        self.floats |= variable.writable and _floats(type_)
+        self.floats |= variable.writable and bool(type_.scalars() & {"f16", "f32"})
         start = ", init: zero" * (atomic and variable.writable)
         self._port(
             variable.name,

@@ -9,10 +9,19 @@ from wgslock.gpu.device import COPY_SRC, INDIRECT, STORAGE, UNIFORM, Device
 from wgslock.plan.model import Tensor
 from wgslock.wgsl.layout import round_up
 
-# What unwritten memory holds: as a float of any width it is huge and finite, so that a sum, a
-# minimum or a maximum shows it, and a product with zero does not. The second is negative.
-POISONS = 0x7B, 0xFB
+# What unwritten memory holds: as a number of any type it is huge and finite, so that a sum or a
+# maximum shows it, and a product with zero does not.
+POISON = 0x7B
 _TEXTURE_COPIES, _TEXTURE_SAMPLED, _TEXTURE_STORAGE = 0x3, 0x4, 0x8
+
+
+def _signed(tensor: Tensor) -> bool:
+    return "u32" not in tensor.layout.scalars() if tensor.layout else not tensor.stored.startswith("uint")
+
+
+def poison_of(tensor: Tensor, flipped: bool) -> int:
+    """Flipped, it is what a minimum shows: huge and negative, or zero where any part is unsigned."""
+    return (POISON | 0x80) * _signed(tensor) if flipped else POISON
 
 
 class Buffer:
@@ -32,8 +41,8 @@ class Buffer:
     def arm(self, flipped: bool, writable: bool) -> None:
         """Each buffer's guard holds other bytes, so that copying one into another shows."""
         low = (0x11 + 2 * self._index) & 0xFF
-        unsigned = flipped and not writable and self.tensor.stored.startswith("uint")
-        guard = bytes([0, 0] if unsigned else [low ^ 0xFE, 0xFA] if flipped else [low, 0x7A]) * (self.margin // 2)
+        pair = ([low ^ 0xFE, 0xFA] if _signed(self.tensor) else [0, 0]) if flipped else [low, 0x7A]
+        guard = bytes(pair) * (self.margin // 2)
         if guard and (writable or guard != self.guard):
             self._device.write(self.handle, self.size, guard)
         self.guard = guard
@@ -49,7 +58,7 @@ class Buffer:
 
 
 class Texture:
-    """WebGPU defines texture access out of bounds, so a texture has no guard."""
+    """A texture has no guard: any extra texel would change its dimensions, and so its sampling."""
 
     margin, guard = 0, b""
 

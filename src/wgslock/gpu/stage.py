@@ -12,7 +12,7 @@ from wgslock.data.storage import Array
 from wgslock.gpu.device import STORAGE, UNIFORM, Device
 from wgslock.gpu.job import Fault
 from wgslock.gpu.programs import Program, compile_program
-from wgslock.gpu.resources import POISONS, Buffer, Resource, Texture
+from wgslock.gpu.resources import POISON, Buffer, Resource, Texture, poison_of
 from wgslock.plan.model import Bound, Call, Run, Tensor
 
 _WRITABLE = ("storage", "storage-texture")
@@ -40,6 +40,7 @@ class Stage:
         self._resources: dict[str, Resource] = {}
         self._loaded: set[str] = set()  # the inputs that hold their data
         self._work: list[tuple[Any, list[Any], Program]] = []
+        self._value_guards: list[tuple[Any, int, int]] = []  # of each bound value: buffer, offset, size
         self._written: set[str] = set()
         self._scratch: set[str] = set()
 
@@ -62,6 +63,7 @@ class Stage:
                 self._resources[name] = kind(self.device, tensor, self._margins[name], self._kinds[name], index)
         self._scratch = {tensor.name for tensor in run.scratch}
         self._written = {b.resource for _, _, p in live for b in p.step.bindings if b.kind in _WRITABLE}
+        self._value_guards = []
         self._work = [(pipeline, self._groups(layouts, program), program) for pipeline, layouts, program in live]
 
     def _groups(self, layouts: list[Any], program: Program) -> list[Any]:
@@ -77,20 +79,25 @@ class Stage:
             return self.device.handle.create_sampler(**asdict(bound.sampler))
         if bound.resource:
             return self._resources[bound.resource].binding(margin)
-        data = bound.data + bytes([POISONS[0]]) * margin
-        return {"buffer": self.device.buffer(len(data), UNIFORM if bound.kind == "uniform" else STORAGE, data)}
+        usage = UNIFORM if bound.kind == "uniform" else STORAGE
+        buffer = self.device.buffer(len(bound.data) + margin, usage, bound.data)
+        self._value_guards += [(buffer, len(bound.data), margin)] if margin else []
+        return {"buffer": buffer}
 
     def reset(self, encoder: Any, *, guards: bool = False, poison: bool = False) -> None:
         """Put everything that a run can write back to its start. The flags flip guards and poison."""
         for name, resource in self._resources.items():
             if name not in self._loaded:
                 # With a source and no contents, it is an intermediate with zeroInit.
-                resource.load(encoder, self._contents.get(name), 0 if resource.tensor.source else POISONS[poison])
+                byte = 0 if resource.tensor.source else poison_of(resource.tensor, poison)
+                resource.load(encoder, self._contents.get(name), byte)
             if name in self._written or name in self._outputs or name in self._scratch:
                 self._loaded.discard(name)
             else:
                 self._loaded.add(name)
             resource.arm(guards, name in self._written)
+        for buffer, offset, margin in self._value_guards:
+            self.device.write(buffer, offset, bytes([0 if guards else POISON]) * margin)
 
     def dispatch(self, encoder: Any, **options: Any) -> None:
         work = encoder.begin_compute_pass(**options)

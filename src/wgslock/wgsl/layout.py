@@ -28,6 +28,11 @@ class Type(Struct, frozen=True, omit_defaults=True):
         last = self.fields[-1][2] if self.fields else self
         return last if last.element and not last.count else None
 
+    def scalars(self) -> set[str]:
+        """The scalar types that this one is made of."""
+        parts = [self.element] if self.element else [inner for _, _, inner in self.fields]
+        return {self.scalar} if self.scalar else {name for part in parts for name in part.scalars()}
+
     def sized(self, count: int) -> "Type":
         """This type with `count` elements in its runtime-sized array."""
         if not self.fields:
