@@ -61,6 +61,14 @@ def test_what_fails_in_full_fails_since(cold, file, old, new):
     assert since.kinds == cold.fails("verify-golden").kinds
 
 
+def test_since_does_not_carry_a_proof_from_one_runtime_to_another(starter):
+    """Only wgpu accepts a barrier that some threads might not reach."""
+    starter.edit(TEMPLATE, "  y[i] =", "  workgroupBarrier();\n  y[i] =").passes("update-golden")
+    starter.commit()
+    starter.edit(KERNEL, "\ninputs:", "\nruntime: dawn\ninputs:")
+    assert starter.fails("verify-golden", "--since", "HEAD").kinds == {"wgsl"}
+
+
 def test_since_trusts_neither_other_tools_nor_a_commit_that_was_not_accepted(cold):
     ran = cold.edit("requirements.txt", "numpy==", "numpy>=").passes("verify-golden", "--since", "HEAD")
     assert "trusted" not in ran.counts and "requirements.txt" in ran.text

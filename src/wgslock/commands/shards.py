@@ -24,7 +24,8 @@ def source_state(session: Session, plans: dict[str, Plan]) -> str:
     parts = []
     for name in sorted(plans):
         docket = Docket(Ledger(session.project), plans[name], "")
-        parts += [name, *docket.records, *(p for call in plans[name].calls for p in docket.subject(call).proofs())]
+        subjects = map(docket.subject, plans[name].calls)
+        parts += [name, *docket.records, *(proof for subject in subjects for proof in docket.proofs(subject))]
     return key(*parts)
 
 

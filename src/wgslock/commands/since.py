@@ -52,7 +52,7 @@ def proofs_at(session: Session, ref: str, kernels: list[str]) -> dict[str, set[s
                 old = earlier.rebuilt(then, name)
                 if old and old.digests == earlier.accepted_digests(then, name):
                     docket = Docket(Ledger(then), old.plan, "")
-                    proofs[name] = {proof for call in old.plan.calls for proof in docket.subject(call).proofs()}
+                    proofs[name] = {proof for call in old.plan.calls for proof in docket.proofs(docket.subject(call))}
             except BadInput:
                 pass  # so it was not accepted there
             if name not in proofs:

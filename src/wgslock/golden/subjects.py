@@ -59,11 +59,6 @@ class Subject:
     code: dict[str, Code]
     files: dict[str, bytes]
 
-    def proofs(self) -> list[str]:
-        """For each run, all that its passing rests on, but for the adapter."""
-        record = format_record({"has": self.record, "wants": self.call.record})
-        return [key(*parts._replace(adapter=""), self.key, self.call.name, record) for parts in self.parts]
-
 
 def _sources(source: Source | None) -> Iterator[Source]:
     if source:
@@ -130,6 +125,11 @@ class Docket:
         keys = [key("".join(each)) for each in parts]
         kept = snapshot or (None if plan.reference == "snapshot" and any(bounded) else [])
         return Subject(call, wants, asks, parts, keys, record, kept, code | more_code, files | more_files)
+
+    def proofs(self, subject: Subject) -> list[str]:
+        """For each run, all that its passing rests on, but for the adapter."""
+        case = format_record({"has": subject.record, "wants": subject.call.record, "runtime": self.plan.runtime})
+        return [key(*parts._replace(adapter=""), subject.key, subject.call.name, case) for parts in subject.parts]
 
     def _launch(self, run: Run) -> tuple[str, str]:
         steps = [(s.id, s.bindings, s.dispatch, s.entry, s.constants, s.indirect) for s in run.steps]

@@ -50,7 +50,9 @@ class Trial:
         self.executed: set[str] = set()
         self._trusted = {
             subject.call.name: {
-                at for at, proof in enumerate(subject.proofs()) if proof in proved and subject.keys[at] not in self.seen
+                at
+                for at, proof in enumerate(docket.proofs(subject))
+                if proof in proved and subject.keys[at] not in self.seen
             }
             for subject in (subjects if proved and not self.afresh else ())
         }
