@@ -179,6 +179,13 @@ FAULTS = {
         "out-of-bounds",
         "`y`",
     ),
+    "writes past a fixed length, in a longer buffer": Fault(
+        "copy", [(K, "[x, y]", "[x, {arg: y, length: 64}]")], "out-of-bounds", "`y`"
+    ),
+    "reads past a fixed length, in a longer buffer": Fault(
+        "copy", [(K, "[x, y]", "[{arg: x, length: 64}, y]")], "out-of-bounds", "y[64]"
+    ),
+    "an index that only a guard would convert": Fault("copy", [(S, "x[i]", "x[f32(i)]")], "wgsl", "x[f32(i)]"),
     "writes past arrayLength": Fault("length", [(S, "i < arrayL", "i <= arrayL")], "out-of-bounds", "`y`"),
     "reads a zero past the end": Fault("shift", [(S, "i + 1u < N", "true")], "out-of-bounds", "y[69]"),
     "reads past the end of many, with no reference": Fault(

@@ -121,6 +121,7 @@ def compile_program(device: Device, program: Program, tensors: dict[str, Tensor]
     )
     unzeroed = program.strict and device.target.runtime == "wgpu" and "workgroup" in {v.space for v in found.used}
     try:
+        _module(device, found.module.text)  # a rewrite can make a wrong shader valid, as by converting an index
         text = _zeroed(program.text, step.entry) if unzeroed else program.text
         return _pipeline(device, text, step.entry, step.constants, entries)
     except device.error as error:
@@ -134,13 +135,18 @@ def compile_program(device: Device, program: Program, tensors: dict[str, Tensor]
 
 
 @lru_cache(maxsize=256)
-def _pipeline(device: Device, text: str, entry: str, constants: Any, entries: tuple[Any, ...]) -> tuple[Any, list[Any]]:
-    gpu = device.handle
+def _module(device: Device, text: str) -> Any:
     if device.target.runtime == "wgpu" and "subgroups" in text:  # which runs the builtins, and rejects the directive
         text = without_enable(text, "subgroups")
+    return device.handle.create_shader_module(code=text)
+
+
+@lru_cache(maxsize=256)
+def _pipeline(device: Device, text: str, entry: str, constants: Any, entries: tuple[Any, ...]) -> tuple[Any, list[Any]]:
+    gpu = device.handle
     groups = range(max((entry[0] + 1 for entry in entries), default=0))
     layouts = [_group_layout(device, tuple(entry[1:] for entry in entries if entry[0] == group)) for group in groups]
-    stage = {"module": gpu.create_shader_module(code=text), "entry_point": entry, "constants": dict(constants)}
+    stage = {"module": _module(device, text), "entry_point": entry, "constants": dict(constants)}
     return gpu.create_compute_pipeline(
         layout=gpu.create_pipeline_layout(bind_group_layouts=layouts), compute=stage
     ), layouts

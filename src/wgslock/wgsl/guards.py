@@ -20,7 +20,7 @@ _ROOT = re.compile(r"[\s(&]*(\w+)")
 class Guardable(NamedTuple):
     stride: int
     member: str  # the struct's last field, where that is the array
-    fixed: bool  # declared with a length, which the rewrite removes
+    fixed: int  # its declared length, if any, which the rewrite moves from the type to the index check
 
 
 def guardable(module: Module) -> dict[str, Guardable]:
@@ -32,9 +32,9 @@ def guardable(module: Module) -> dict[str, Guardable]:
         except Unknown:
             continue
         if type_ and type_.tail:
-            found[variable.name] = Guardable(type_.tail.stride, type_.fields[-1][0] if type_.fields else "", False)
+            found[variable.name] = Guardable(type_.tail.stride, type_.fields[-1][0] if type_.fields else "", 0)
         elif type_ and re.match(r"array\s*<", variable.type) and _only_indexed(module, variable):
-            found[variable.name] = Guardable(type_.stride, "", True)
+            found[variable.name] = Guardable(type_.stride, "", type_.count)
     return found
 
 
@@ -74,10 +74,11 @@ def instrument(module: Module, guards: dict[str, Guardable], everything: bool) -
             element = split_list(variable.type.partition("<")[2][:-1])[0]
             lines = "\n" * (variable.type.count("\n") - element.count("\n"))
             edits.append((variable.type_at, variable.type_at + len(variable.type), f"array<{element}>{lines}"))
+        length = f"{guard.fixed}u" if guard.fixed else "wgslock_n"
         helpers += (
             f"\nfn wgslock_{name}(wgslock_i: u32) -> u32 {{"
             f" let wgslock_n = arrayLength(&{name}{guard.member and '.'}{guard.member}) - {GUARD}u;"
-            f" return select(wgslock_n + {GUARD - 8}u + (wgslock_i & 7u), wgslock_i, wgslock_i < wgslock_n); }}"
+            f" return select(wgslock_n + {GUARD - 8}u + (wgslock_i & 7u), wgslock_i, wgslock_i < {length}); }}"
         )
     parts, at = [], 0
     # At one position, a length's closing text precedes an index's, and an index's opening a length's.
