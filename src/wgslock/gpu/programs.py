@@ -110,7 +110,7 @@ def _layout_entry(bound: Bound, variable: Variable | None, tensor: Tensor | None
 
 def compile_program(device: Device, program: Program, tensors: dict[str, Tensor]) -> tuple[Any, list[Any]]:
     """The pipeline, and the layout of each of its bind groups."""
-    step, found = program.step, program.reflection
+    step, found, built = program.step, program.reflection, program.reflection.module.text
     for feature in sorted(found.features - {PACKED_DOT} - device.features):
         raise MachineFault(
             f"{device.target.name} lacks {feature}. Choose another adapter, or list the variant under `untested`."
@@ -121,20 +121,18 @@ def compile_program(device: Device, program: Program, tensors: dict[str, Tensor]
     )
     unzeroed = program.strict and device.target.runtime == "wgpu" and "workgroup" in {v.space for v in found.used}
     try:
-        _module(device, found.module.text)  # a rewrite can make a wrong shader valid, as by converting an index
         text = _zeroed(program.text, step.entry) if unzeroed else program.text
-        return _pipeline(device, text, step.entry, step.constants, entries)
+        return _pipeline(device, built, text, step.entry, step.constants, entries)
     except device.error as error:
         complaint = str(error)
     try:  # the user is shown what the compiler says of their own text, not of the guarded one
-        _pipeline(device, found.module.text, step.entry, step.constants, entries)
+        _pipeline(device, built, built, step.entry, step.constants, entries)
     except device.error as error:
-        raise wgsl_fault(str(error), step.shader, found.module.text, device.target.runtime) from None
+        raise wgsl_fault(str(error), step.shader, built, device.target.runtime) from None
     message = f"the shader compiles, but not with guards: {_gist(complaint)}."
     raise Fault("wgsl", f"{message} Set `guard: false` on its ports, and report this.", file=step.shader)
 
 
-@lru_cache(maxsize=256)
 def _module(device: Device, text: str) -> Any:
     if device.target.runtime == "wgpu" and "subgroups" in text:  # which runs the builtins, and rejects the directive
         text = without_enable(text, "subgroups")
@@ -142,11 +140,18 @@ def _module(device: Device, text: str) -> Any:
 
 
 @lru_cache(maxsize=256)
-def _pipeline(device: Device, text: str, entry: str, constants: Any, entries: tuple[Any, ...]) -> tuple[Any, list[Any]]:
-    gpu = device.handle
+def _pipeline(
+    device: Device, built: str, text: str, entry: str, constants: Any, entries: tuple[Any, ...]
+) -> tuple[Any, list[Any]]:
+    """`text` is `built` after any rewrite, which may have made it valid, as by converting an index."""
+    gpu, module = device.handle, _module(device, built)
     groups = range(max((entry[0] + 1 for entry in entries), default=0))
     layouts = [_group_layout(device, tuple(entry[1:] for entry in entries if entry[0] == group)) for group in groups]
-    stage = {"module": _module(device, text), "entry_point": entry, "constants": dict(constants)}
+    stage = {
+        "module": module if text == built else _module(device, text),
+        "entry_point": entry,
+        "constants": dict(constants),
+    }
     return gpu.create_compute_pipeline(
         layout=gpu.create_pipeline_layout(bind_group_layouts=layouts), compute=stage
     ), layouts
