@@ -12,7 +12,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 from wgslock.base.errors import Problem
 from wgslock.base.files import key
@@ -46,13 +46,18 @@ def _work(target: Target, job: Job) -> Iterator[Any]:
     return _MODES[job.mode](job, open_)
 
 
+def _leave() -> NoReturn:
+    """The parent is gone, and cannot remove our folder."""
+    shutil.rmtree(sys.argv[1], ignore_errors=True)
+    os._exit(0)
+
+
 def _listen(requests: "queue.SimpleQueue[Any]", channel: Any) -> None:
     try:
         while True:
             requests.put(pickle.load(channel))
     finally:
-        shutil.rmtree(sys.argv[1], ignore_errors=True)
-        os._exit(0)
+        _leave()
 
 
 def main() -> None:
@@ -65,8 +70,11 @@ def main() -> None:
     threading.Thread(target=_listen, args=(requests, inbound), daemon=True).start()
 
     def send(kind: str, value: Any) -> None:
-        pickle.dump((kind, value), outbound)
-        outbound.flush()
+        try:
+            pickle.dump((kind, value), outbound)
+            outbound.flush()
+        except BrokenPipeError:
+            _leave()
 
     while True:
         verb, *arguments = requests.get()
