@@ -52,6 +52,16 @@ PAIRS = """struct Pair { key: u32, weight: f32 }
 @group(0) @binding(2) var<storage, read_write> t: array<Pair>;
 @group(0) @binding(3) var<storage> caps: array<u32>;"""
 
+
+def declaring(body, result, top="", *, x="array<i32>", y="array<i32>", dtypes=("int32", "int32"), more=""):
+    """A project whose shader declares its own bindings. `more` is further keys of its pass."""
+    top += f"\n@group(0) @binding(0) var<storage> x: {x};\n@group(0) @binding(1) var<storage, read_write> y: {y};"
+    passes = f"    passes: [{{shader: k.wgsl.jinja, dispatch: {{x: 2}}{more}}}]"
+    files = project(body, result, dtype=dtypes[0], top=top, passes=passes)
+    kernel = files[K].replace(f"y: {{dtype: {dtypes[0]}", f"y: {{dtype: {dtypes[1]}")
+    return files | {K: kernel, S: files[S].partition("\n")[2]}
+
+
 PROJECTS = {
     "copy": project(COPY, "x"),
     "large": project(COPY, "x", n=100_001),
@@ -95,6 +105,23 @@ PROJECTS = {
         top=PAIRS,
         passes="    passes: [{shader: k.wgsl.jinja, bindings: {caps: {value: [2000, 2000]}}, dispatch: {x: 2}}]",
     ),
+    "adding": project("if (i < N) { y[i] += x[i % N]; }", "x", dtype="float32", port=", init: zero"),
+    "negating": project(
+        "if (i < N) { y[i] = -y[i]; }", "x * 0 - 7", n=48, port=", init: {data: {kind: constant, value: 7}}"
+    ),
+    "nearest": project(
+        "if (i < N) { y[i] = min(abs(x[i]), abs(x[min(i + 1u, N - 1u)])); }",
+        "np.minimum(abs(x), abs(np.append(x[1:], x[-1])))",
+        dtype="float32",
+    ),
+    "rows": declaring(COPY, "x", "alias Row = array<i32,\n 70>; alias Line = Row;", y="Line"),
+    "tail": declaring(
+        "if (i < 4u) { y.origin[i] = 0; } if (i < arrayLength(&y.data)) { y.data[i] = x[i]; }",
+        "{'origin': [0] * 4, 'data': x}",
+        "struct Listed { origin: vec4i, data: array<i32> }",
+        y="Listed",
+        dtypes=("int32", "Listed"),
+    ),
     "length": project("if (i < arrayLength(&y)) { y[i] = x[arrayLength(&x) - 1u - i]; }", "x[::-1]"),
     "two": project(
         "if (i < N) { {% if first %}t[i] = x[i] & 0;{% else %}y[i] = t[i] + 1;{% endif %} }",
@@ -126,8 +153,8 @@ PROJECTS = {
         dispatch: {threads: numel(shapes.x), workgroupSize: 64}""",
     ),
 }
-for declaring in ("own", "least field", "least value"):
-    PROJECTS[declaring][S] = PROJECTS[declaring][S].partition("\n")[2]
+for name in ("own", "least field", "least value"):
+    PROJECTS[name][S] = PROJECTS[name][S].partition("\n")[2]
 
 
 @dataclass
@@ -209,12 +236,57 @@ FAULTS = {
         "least field", [(S, "min(x[i], t[i].key)", "min(x[i], t[select(i, N, i == 5u)].key)")], "out-of-bounds", "y[5]"
     ),
     "reads past a value in a minimum": Fault("least value", [(S, "i % 2u", "i % 3u")], "out-of-bounds", "y[2]"),
+    "adds past the end": Fault("adding", [(S, "i < N", "true")], "out-of-bounds", "writes past the end of `y`"),
+    "negates past the end": Fault("negating", [(S, "i < N", "true")], "out-of-bounds", "writes past the end of `y`"),
+    "reads a magnitude past the end": Fault(
+        "nearest", [(S, "min(i + 1u, N - 1u)", "i + 1u")], "out-of-bounds", "y[69]"
+    ),
+    "reads a vector that is only partly there": Fault(
+        "copy",
+        [(K, "[x, y]", "[{arg: x, elementType: vec4i}, y]"), (S, "x[i]", "x[i / 4u][i % 4u]")],
+        "out-of-bounds",
+        "y[68]",
+    ),
+    "writes past an aliased array": Fault(
+        "rows", [(S, "i < N) { y[i] = x[i]", "true) { y [i] = x[i % N]")], "out-of-bounds", "`y`"
+    ),
+    "writes past a fixed length through a pointer": Fault(
+        "rows", [(S, COPY, "let p = &y; if (i <= N) { (*p)[i] = x[i % N]; }")], "out-of-bounds", "`y`"
+    ),
+    "writes far past the end through a pointer": Fault(
+        "tail", [(S, "let i = id.x;", "let i = id.x; let p = &y.data; (*p)[N + 999u] = 1;")], "out-of-bounds", "`y`"
+    ),
+    "writes past a struct's array": Fault(
+        "tail", [(S, "i < arrayLength(&y.data)", "i <= N")], "out-of-bounds", "writes"
+    ),
+    "a generator that keeps state": Fault(
+        "copy",
+        [
+            (K, "shape: [70]", "shape: [70], generator: 'reference.py:draw'"),
+            (
+                R,
+                "def want",
+                "rng = np.random.default_rng(0)\ndraw = lambda index: rng.integers(99, size=len(index))\ndef want",
+            ),
+        ],
+        "input",
+        "other values each time",
+    ),
     "a word out of range": Fault("bytes", [(S, " & 255u", "")], "range", "outside the range of uint8"),
     "a race": Fault("count", RACE, "race", "disagrees with itself", ("verify-golden", "--repeat", "20")),
     "a missing barrier": Fault("tile", [(S, "workgroupBarrier();", "")], None, "`y`"),
     # Limits
     "workgroup memory": Fault(
         "tile", [(S, "i32, 64>", "i32, 64 * 64 + 1>")], "limit", "maxComputeWorkgroupStorageSize"
+    ),
+    "workgroup memory, sized by a struct": Fault(
+        "tile",
+        [(S, "i32, 64>;", "i32, SET.size << firstLeadingBit(2u)>; struct Set { size: u32 } const SET = Set(4096u);")],
+        "limit",
+        "maxComputeWorkgroupStorageSize of 32,768",
+    ),
+    "workgroup memory of a size that we cannot work out": Fault(
+        "tile", [(S, "i32, 64>", "i32, dot(vec2(64, 64), vec2(64, 64))>")], "limit", "set `runtime: dawn`"
     ),
     "workgroup size": Fault("copy", [(S, "size(64)", "size(32, 16)")], "limit", "maxComputeInvocationsPerWorkgroup"),
     "an override's size": Fault("own", [(K, "SIZE: 128", "SIZE: 512")], "limit", "maxComputeWorkgroupSizeX of 512"),
@@ -401,6 +473,37 @@ UNUSUAL = {
         top="fn size(p: ptr<storage, array<i32>>) -> u32 { return arrayLength(p); }",
         kernel="runtime: dawn",
     ),
+    "names that mean something elsewhere": declaring(
+        "let other = 1; let subgroup_size = 1; seen[lane] = zero[0]; if (i < N) { y[i] = x[i] + other * (subgroup_size); }",
+        "x + 1",
+        "@group(0) @binding(2) var<storage> zero: array<i32>; @group(0) @binding(3) var<storage> unbound: array<i32>;\n"
+        "var<workgroup> seen: array<i32, 64>; fn other() -> i32 { return unbound[0]; }",
+        more=", bindings: {zero: x}",
+    ),
+    "a pointer's name used again": declaring(
+        "let p = &y; { let p = array(1, 2); if (i < N) { y[i] = p[1]; } } if (i < N) { (*p)[i] += x[i]; }", "x + 2"
+    ),
+    "a fixed array that is loaded whole": declaring(
+        "var all = x; if (i < N) { y[i] = all[i]; }", "x", x="array<i32, 70>"
+    ),
+    "an id with a suffix": declaring(
+        "if (i < N) { y[i] = x[i] * K; }", "x * 5", "@id(7u) override K: i32;", more=", constants: {K: 5}"
+    ),
+    "a value that ends in an array": declaring(
+        "if (i < N) { y[i] = x[i] * w.by[w.at] + i32(arrayLength(&w.by)); }",
+        "x * 6 + 3",
+        "struct Weights { at: u32, by: array<i32> } @group(0) @binding(2) var<storage> w: Weights;",
+        more=", bindings: {w: {value: {at: 1, by: [5, 6, 7]}}}",
+    ),
+    "an aliased texture": {
+        K: "reference: reference.py:want\ninputs: {x: {dtype: uint32, texture: r32uint}}\n"
+        "outputs: {y: {dtype: uint32, shape: [5]}}\nvariants: [{passes: [{shader: k.wgsl, dispatch: {x: 5}}]}]\n"
+        "cases: [{name: one, inputs: {x: {shape: [1, 5, 1]}}}]",
+        "templates/k.wgsl": "alias Word = u32; alias Words = texture_2d<Word>; @group(0) @binding(0) var x: Words;\n"
+        "@group(0) @binding(1) var<storage, read_write> y: array<u32>; @compute @workgroup_size(1)\n"
+        "fn main(@builtin(workgroup_id) id: vec3u) { y[id.x] = textureLoad(x, id.xy, 0).r; }",
+        R: "def want(inputs, attrs):\n    return {'y': inputs['x'].ravel()}\n",
+    },
     "in place": {
         K: "reference: reference.py:want\ninputs: {y: {dtype: int32}}\noutputs: {y: {dtype: int32}}\n"
         "variants: [{passes: [{shader: k.wgsl, dispatch: {x: 9}}]}]\ncases: [{name: one, inputs: {y: {shape: [9]}}}]",

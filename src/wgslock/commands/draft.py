@@ -41,7 +41,7 @@ class _Draft:
         return 0.5 if type_.scalar.startswith("f") else "args.n" if _SIZE_NAME.search(name) else 1
 
     def add(self, variable: Variable) -> None:
-        name, spelled = variable.name, self.module.aliases.get(variable.type, variable.type)
+        name, spelled = variable.name, self.module.resolved(variable.type)
         arguments = [*split_list(spelled.partition("<")[2][:-1]), "", ""]
         if spelled == "sampler":
             self.supplies[name] = "{sampler: {magFilter: nearest, minFilter: nearest}}"

@@ -13,7 +13,7 @@ import numpy as np
 from blake3 import blake3
 
 from wgslock.base.errors import near_miss
-from wgslock.data.storage import Array, cast, is_float
+from wgslock.data.storage import Array, cast, is_float, same_bits
 from wgslock.read.schema import Pattern, Source
 
 
@@ -42,7 +42,12 @@ def generate(source: Source, dtype: np.dtype[Any], window: Window, name: str, su
     dtype = dtype.base
     if source.file or source.generator:
         if source.generator:
-            made = cast(supplies.function(source.generator)(window.indices(), **source.params or {}), dtype)
+            function = supplies.function(source.generator)
+            made, again = (cast(function(window.indices(), **source.params or {}), dtype) for _ in range(2))
+            if not same_bits(made, again):  # or a case's data would depend on which cases ran before it
+                raise ValueError(
+                    f"{source.generator} gives other values each time; it must keep no state between calls"
+                )
         else:
             made = cast(np.load(io.BytesIO(supplies.files[source.file or ""])), dtype).reshape(-1)
         if made.size != (wanted := flat.length if source.generator else flat.total):

@@ -75,7 +75,7 @@ def hold(demands: list[Demand], profile: Profile, pass_id: str) -> None:
 def needed_features(module: Module) -> set[str]:
     """The optional features and language features that a shader uses."""
     names = {FEATURE_OF[name] for name in enabled(module.code) if name in FEATURE_OF}
-    if re.search(r"\b(subgroup|quad)[A-Z]\w+\s*\(|\bsubgroup_(size|invocation_id)\s*\)", module.code):
+    if re.search(r"\b(subgroup|quad)[A-Z]\w+\s*\(|\bbuiltin\s*\(\s*(num_)?subgroup", module.code):
         calls = set(re.findall(r"\b((?:subgroup|quad)[A-Z]\w+)\s*\(", module.code))
         names |= {"subgroups"} if not calls or calls - set(module.functions) else set()
     packed = {found[1] for found in _PACKED.finditer(module.code)} if "4" in module.code else set()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from wgslock.gpu.job import RACE, Fault, Job, Seen
 from wgslock.gpu.piece import Piece, saved
+from wgslock.gpu.resources import FILLS
 from wgslock.gpu.results import Result, Results, Trail
 from wgslock.gpu.runs import Event, Open, failure, prepared, staged
 from wgslock.gpu.stage import Stage
@@ -16,6 +17,10 @@ _UNWRITTEN = (
     "the result depends on memory that no pass wrote. Write every element; or give a partly written or "
     "added-to output `init: zero`, and such an intermediate `zeroInit: true`."
 )
+_CAUSES = {
+    "guards": ("out-of-bounds", _OVERREAD, "come from out of bounds"),
+    "poison": ("unwritten", _UNWRITTEN, "were not written, or come from ones that were not"),
+}
 
 
 def observe(job: Job, open_: Open) -> Iterator[Event]:
@@ -57,12 +62,12 @@ def observe(job: Job, open_: Open) -> Iterator[Event]:
 def _examine(job: Job, stage: Stage, results: Results, piece: Piece) -> Result:
     """Execute a run, and make sure that its result depends on its inputs alone."""
 
-    def execute(*, guards: bool = False, poison: bool = False) -> Result:
-        with stage.execute(guards=guards, poison=poison) as contents:
+    def execute(**fills: int) -> Result:
+        with stage.execute(**fills) as contents:
             return results.of(contents)
 
-    def steady(result: Result, count: int, **flips: bool) -> Result:
-        for again in (execute(**flips) for _ in range(count)):
+    def steady(result: Result, count: int, **fills: int) -> Result:
+        for again in (execute(**fills) for _ in range(count)):
             if not again.agrees(result):
                 raise Fault("race", RACE, differences=result.contrast(again, "vary"))
         return result
@@ -71,19 +76,14 @@ def _examine(job: Job, stage: Stage, results: Results, piece: Piece) -> Result:
     if job.against == "first" and not piece.wants and first.readable:
         piece.wants["passing run"] = list(first.arrays)
     steady(first, job.repeat - 1)
-    # A right result is not enough: a minimum, say, hides the first guards and poison, and shows the second.
-    second = execute(guards=True, poison=True)
-    if second.agrees(first):
-        _ = first.arrays  # raises where a word is out of range
-        return first
-    # Chance, the guards or the poison made the two differ. Each is tried alone, more than once.
-    steady(first, 3)
-    if not (other := steady(execute(guards=True), 2, guards=True)).agrees(first):
-        raise Fault("out-of-bounds", _OVERREAD, differences=first.contrast(other, "come from out of bounds"))
-    if not (other := steady(execute(poison=True), 2, poison=True)).agrees(first):
-        raise Fault(
-            "unwritten",
-            _UNWRITTEN,
-            differences=first.contrast(other, "were not written, or come from ones that were not"),
-        )
-    raise Fault("race", RACE, differences=first.contrast(second, "vary"))
+    for fill in FILLS[1:]:
+        if (refilled := execute(guards=fill, poison=fill)).agrees(first):
+            continue
+        # Chance, the guards or the poison made the two differ. Each is tried alone, more than once.
+        steady(first, 3)
+        for filled, (kind, message, says) in _CAUSES.items():
+            if not (other := steady(execute(**{filled: fill}), 2, **{filled: fill})).agrees(first):
+                raise Fault(kind, message, differences=first.contrast(other, says))
+        raise Fault("race", RACE, differences=first.contrast(refilled, "vary"))
+    _ = first.arrays  # raises where a word is out of range
+    return first

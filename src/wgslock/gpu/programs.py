@@ -22,6 +22,7 @@ _ACCESS = {"write": "write-only", "read": "read-only", "read_write": "read-write
 _SAMPLED = {"u32": "uint", "i32": "sint"}
 _PLACE = re.compile(r"(?:┌─ \w*|WGSL: )?:(\d+):\d+")
 _NOISE = re.compile(r"^\s*(Validation Error|Caused by:|In wgpu\w+|- While .*|[┌│].*|\d+ │.*|\^+|)\s*$")
+_UNCHECKED = "so its limits cannot be checked on wgpu. Simplify that, or set `runtime: dawn`, which checks them itself."
 
 
 class Reflection:
@@ -34,7 +35,7 @@ class Reflection:
         self.variables: dict[Slot, Variable] = {}
         self.least: dict[Slot, int] = {}  # the bytes that a binding must have
         self.demands: list[limits.Demand] = []
-        self.notes: list[str] = []
+        self.unknown = ""  # what is beyond our reader
         self.used = self.module.used_by(entry)
         try:
             for variable in (variable for variable in self.used if "binding" in variable.attributes):
@@ -42,7 +43,7 @@ class Reflection:
                 self.least[slot] = self.module.type(variable.type).size if variable.space else 0
             self.demands = limits.shader_demands(self.module, entry) if entry in self.module.functions else []
         except Unknown as error:
-            self.notes.append(f"not every limit and guard was checked, as {error}; `wgslock check-dawn` checks limits")
+            self.unknown = str(error)
 
 
 reflect = lru_cache(maxsize=512)(Reflection)
@@ -67,7 +68,7 @@ def prepare(step: Step, text: str, tensors: dict[str, Tensor], profiles: list[Pr
     for profile in profiles:
         limits.hold_features(found.features, profile)
         limits.hold([*found.demands, *limits.launch_demands(step, tensors)], profile, step.id)
-    notes, margins = list(found.notes), {}
+    notes, margins = [f"{step.shader} may not be wholly guarded, as {found.unknown}"] * bool(found.unknown), {}
     room = min(profiles[0].limits["maxStorageBufferBindingSize"], profiles[0].limits["maxBufferSize"])
     for bound in step.bindings if not step.skipped else ():
         slot, tensor = (bound.group, bound.binding), tensors.get(bound.resource)
@@ -96,13 +97,15 @@ def _guarded(found: Reflection, slots: tuple[Slot, ...]) -> str | None:
     return instrument(found.module, guards, everything=all(name in guards for name in open_ended))
 
 
-def _layout_entry(bound: Bound, variable: Variable | None, tensor: Tensor | None) -> tuple[str, tuple[Any, ...]]:
+def _layout_entry(bound: Bound, found: Reflection, tensor: Tensor | None) -> tuple[str, tuple[Any, ...]]:
     if bound.sampler:
         linear = "linear" in (bound.sampler.mag_filter, bound.sampler.min_filter)
         return "sampler", (("type", "filtering" if linear else "non-filtering"),)
+    variable = found.variables.get((bound.group, bound.binding))
     if not (variable and tensor and tensor.texture):
         return "buffer", (("type", bound.kind),)
-    arguments = [*split_list(variable.type.partition("<")[2][:-1]), "", ""]
+    resolved = found.module.resolved
+    arguments = [*map(resolved, split_list(resolved(variable.type).partition("<")[2][:-1])), "", ""]
     if bound.kind == "storage-texture":
         return "storage_texture", (("format", tensor.texture), ("access", _ACCESS.get(arguments[1], "write-only")))
     return "texture", (("sample_type", _SAMPLED.get(arguments[0], "float32" if "32" in tensor.texture else "float")),)
@@ -115,16 +118,17 @@ def compile_program(device: Device, program: Program, tensors: dict[str, Tensor]
         raise MachineFault(
             f"{device.target.name} lacks {feature}. Choose another adapter, or list the variant under `untested`."
         )
-    entries = tuple(
-        (b.group, b.binding, *_layout_entry(b, found.variables.get((b.group, b.binding)), tensors.get(b.resource)))
-        for b in step.bindings
-    )
+    entries = tuple((b.group, b.binding, *_layout_entry(b, found, tensors.get(b.resource))) for b in step.bindings)
     unzeroed = program.strict and device.target.runtime == "wgpu" and "workgroup" in {v.space for v in found.used}
     try:
         text = _zeroed(program.text, step.entry) if unzeroed else program.text
-        return _pipeline(device, built, text, step.entry, step.constants, entries)
+        compiled = _pipeline(device, built, text, step.entry, step.constants, entries)
     except device.error as error:
         complaint = str(error)
+    else:
+        if found.unknown and device.target.runtime == "wgpu":
+            raise Fault("limit", f"in pass {step.id}, {found.unknown}, {_UNCHECKED}")
+        return compiled
     try:  # the user is shown what the compiler says of their own text, not of the guarded one
         _pipeline(device, built, built, step.entry, step.constants, entries)
     except device.error as error:

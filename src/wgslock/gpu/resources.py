@@ -9,19 +9,11 @@ from wgslock.gpu.device import COPY_SRC, INDIRECT, STORAGE, UNIFORM, Device
 from wgslock.plan.model import Tensor
 from wgslock.wgsl.layout import round_up
 
-# What unwritten memory holds: as a number of any type it is huge and finite, so that a sum or a
-# maximum shows it, and a product with zero does not.
-POISON = 0x7B
+# The byte that unwritten memory and guards are made of, in each execution of a run. As numbers, the
+# first two are huge and finite, one of each sign: a sum, a maximum or a minimum shows them, and a
+# product with zero does not. Zero shows what a huge value absorbs, such as a square or a `+=`.
+FILLS = 0x7B, 0xFB, 0
 _TEXTURE_COPIES, _TEXTURE_SAMPLED, _TEXTURE_STORAGE = 0x3, 0x4, 0x8
-
-
-def _signed(tensor: Tensor) -> bool:
-    return "u32" not in tensor.layout.scalars() if tensor.layout else not tensor.stored.startswith("uint")
-
-
-def poison_of(tensor: Tensor, flipped: bool) -> int:
-    """Flipped, it is what a minimum shows: huge and negative, or zero where any part is unsigned."""
-    return (POISON | 0x80) * _signed(tensor) if flipped else POISON
 
 
 class Buffer:
@@ -38,11 +30,9 @@ class Buffer:
         else:
             self._device.write(self.handle, 0, data)
 
-    def arm(self, flipped: bool, writable: bool) -> None:
-        """Each buffer's guard holds other bytes, so that copying one into another shows."""
-        low = (0x11 + 2 * self._index) & 0xFF
-        pair = ([low ^ 0xFE, 0xFA] if _signed(self.tensor) else [0, 0]) if flipped else [low, 0x7A]
-        guard = bytes(pair) * (self.margin // 2)
+    def arm(self, fill: int, writable: bool) -> None:
+        """Each buffer's guard holds other low bytes, so that copying one into another shows."""
+        guard = bytes([fill and (0x11 + 2 * self._index + fill) & 0xFF, fill and fill - 1]) * (self.margin // 2)
         if guard and (writable or guard != self.guard):
             self._device.write(self.handle, self.size, guard)
         self.guard = guard
@@ -74,7 +64,7 @@ class Texture:
         data = np.full(self.tensor.size, poison, np.uint8) if data is None else data
         self._device.queue.write_texture({"texture": self.handle}, data, {"bytes_per_row": self._row}, self._extent)
 
-    def arm(self, flipped: bool, writable: bool) -> None:
+    def arm(self, fill: int, writable: bool) -> None:
         pass
 
     def binding(self, margin: int) -> Any:

@@ -12,7 +12,7 @@ from wgslock.data.storage import Array
 from wgslock.gpu.device import STORAGE, UNIFORM, Device
 from wgslock.gpu.job import Fault
 from wgslock.gpu.programs import Program, compile_program
-from wgslock.gpu.resources import POISON, Buffer, Resource, Texture, poison_of
+from wgslock.gpu.resources import FILLS, Buffer, Resource, Texture
 from wgslock.plan.model import Bound, Call, Run, Tensor
 
 _WRITABLE = ("storage", "storage-texture")
@@ -84,20 +84,19 @@ class Stage:
         self._value_guards += [(buffer, len(bound.data), margin)] if margin else []
         return {"buffer": buffer}
 
-    def reset(self, encoder: Any, *, guards: bool = False, poison: bool = False) -> None:
-        """Put everything that a run can write back to its start. The flags flip guards and poison."""
+    def reset(self, encoder: Any, *, guards: int = FILLS[0], poison: int = FILLS[0]) -> None:
+        """Put everything that a run can write back to its start. `guards` and `poison` are fills."""
         for name, resource in self._resources.items():
             if name not in self._loaded:
                 # With a source and no contents, it is an intermediate with zeroInit.
-                byte = 0 if resource.tensor.source else poison_of(resource.tensor, poison)
-                resource.load(encoder, self._contents.get(name), byte)
+                resource.load(encoder, self._contents.get(name), 0 if resource.tensor.source else poison)
             if name in self._written or name in self._outputs or name in self._scratch:
                 self._loaded.discard(name)
             else:
                 self._loaded.add(name)
             resource.arm(guards, name in self._written)
         for buffer, offset, margin in self._value_guards:
-            self.device.write(buffer, offset, bytes([0 if guards else POISON]) * margin)
+            self.device.write(buffer, offset, bytes([guards]) * margin)
 
     def dispatch(self, encoder: Any, **options: Any) -> None:
         work = encoder.begin_compute_pass(**options)
@@ -112,7 +111,7 @@ class Stage:
         work.end()
 
     @contextmanager
-    def execute(self, *, guards: bool = False, poison: bool = False) -> Iterator[list[Array]]:
+    def execute(self, *, guards: int = FILLS[0], poison: int = FILLS[0]) -> Iterator[list[Array]]:
         """Run once. Yields each output's bytes, which are mapped memory: copy what must last."""
         encoder = self.device.handle.create_command_encoder()
         self.reset(encoder, guards=guards, poison=poison)

@@ -121,7 +121,7 @@ def _bound(step: Pass, module: Module, variable: Variable, scope: Scope, tensors
         kind = "uniform" if variable.space == "uniform" else "storage" if variable.writable else "read-only-storage"
     else:
         kinds = {"sampler": "sampler", "texture_2d": "texture", "texture_storage_2d": "storage-texture"}
-        if not (kind := kinds.get(module.aliases.get(variable.type, variable.type).partition("<")[0].strip(), "")):
+        if not (kind := kinds.get(module.resolved(variable.type).partition("<")[0].strip(), "")):
             raise ValueError(f"`{name}` is a {variable.type}. Use buffers, 2-D textures and samplers")
     group, binding = module.slot(variable)
     if kind == "sampler" and isinstance(given, Sampler):

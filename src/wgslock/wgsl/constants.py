@@ -53,6 +53,14 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "floor": lambda value: float(math.floor(value)),
     "sqrt": math.sqrt,
     "log2": math.log2,
+    "exp2": math.exp2,
+    "round": lambda value: float(round(value)),
+    "trunc": lambda value: float(math.trunc(value)),
+    "countOneBits": int.bit_count,
+    "countLeadingZeros": lambda value: 32 - int.bit_length(value),
+    "firstLeadingBit": lambda value: int.bit_length(value) - 1,
+    "countTrailingZeros": lambda value: int.bit_length(value & -value) - 1 if value else 32,
+    "firstTrailingBit": lambda value: int.bit_length(value & -value) - 1,
     "pow": math.pow,
     "clamp": lambda value, low, high: min(max(value, low), high),
     "select": lambda no, yes, condition: yes if condition else no,
@@ -100,11 +108,12 @@ def _value(node: ast.expr, lookup: Callable[[str], Any]) -> Any:
         case ast.BoolOp():
             return (all if isinstance(node.op, ast.And) else any)(values(*node.values))
         case ast.Attribute():
-            return _value(node.value, lookup)["xyzw".index(node.attr)]
+            holder = _value(node.value, lookup)
+            return holder[node.attr if isinstance(holder, dict) else "xyzwrgba".index(node.attr) % 4]
         case ast.Subscript():
             return operator.getitem(*values(node.value, node.slice))
         case ast.Call(func=ast.Name(id="vec2" | "vec3" | "vec4" as name)):
             return tuple(values(*node.args)) * (int(name[3]) if len(node.args) == 1 else 1)
         case ast.Call(func=ast.Name(id=name)):
-            return _FUNCTIONS[name](*values(*node.args))
+            return (_FUNCTIONS.get(name) or lookup(name))(*values(*node.args))
     raise ValueError

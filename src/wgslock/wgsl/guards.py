@@ -6,14 +6,17 @@ In-bounds code is unaffected, and no line moves.
 """
 
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from wgslock.wgsl.constants import Unknown
-from wgslock.wgsl.module import Module, Variable
+from wgslock.wgsl.module import Function, Module
 from wgslock.wgsl.source import closing, split_list
 
 GUARD = 16
 _LENGTH = re.compile(r"\barrayLength\s*(?=\()")
+_POINTER = re.compile(r"\blet\s+(\w+)\s*=\s*&\s*$")
 _ROOT = re.compile(r"[\s(&]*(\w+)")
 
 
@@ -21,26 +24,47 @@ class Guardable(NamedTuple):
     stride: int
     member: str  # the struct's last field, where that is the array
     fixed: int  # its declared length, if any, which the rewrite moves from the type to the index check
+    brackets: list[int]  # where each index into it opens
 
 
 def guardable(module: Module) -> dict[str, Guardable]:
     """The storage variables that end in an array which can be lengthened."""
-    found = {}
+    found, uses = {}, defaultdict(list)
+    for function in module.functions.values():
+        for word in module.mentions(function):
+            uses[word[0]].append((function, word))
     for variable in module.variables.values():
         try:
             type_ = module.type(variable.type) if variable.space == "storage" else None
         except Unknown:
             continue
-        if type_ and type_.tail:
-            found[variable.name] = Guardable(type_.tail.stride, type_.fields[-1][0] if type_.fields else "", 0)
-        elif type_ and re.match(r"array\s*<", variable.type) and _only_indexed(module, variable):
-            found[variable.name] = Guardable(type_.stride, "", type_.count)
+        if type_ and (type_.tail or re.match(r"array\s*<", module.resolved(variable.type))):
+            member = type_.fields[-1][0] if type_.fields else ""
+            opened = [at for use in uses[variable.name] for at in _indexings(module, *use, member)]
+            if type_.tail or None not in opened:  # any other use would need the declared length
+                brackets = [at for at in opened if at is not None]
+                found[variable.name] = Guardable((type_.tail or type_).stride, member, type_.count, brackets)
     return found
 
 
-def _only_indexed(module: Module, variable: Variable) -> bool:
-    uses = (word for function in module.functions.values() for word in module.mentions(function))
-    return all(module.code[word.end() : word.end() + 1] == "[" for word in uses if word[0] == variable.name)
+def _indexings(module: Module, function: Function, word: re.Match[str], member: str) -> Iterator[int | None]:
+    """The bracket of each index that this mention leads to, through `let p = &...` too. None is another use."""
+    code, path = module.code, rf"\s*\.\s*{member}" if member else ""
+    if index := re.compile(rf"{path}\s*\[").match(code, word.end()):
+        yield index.end() - 1
+        return
+    pointer = _POINTER.search(code, max(function.start, word.start() - 200), word.start())
+    taken = re.compile(rf"({path})?\s*;").match(code, word.end())
+    if not (pointer and taken):
+        yield None
+        return
+    name, start, end = pointer[1], taken.end(), module.scope_end(pointer.start(), function)
+    if re.compile(rf"\b(let|const|var(\s*<[^>]*>)?)\s+{name}\b").search(code, start, end):
+        yield None  # the name may mean something else further in
+        return
+    rest = re.compile(("" if taken[1] else path) + r"\s*\[")
+    for use in re.compile(rf"(?<![\w>])\(\s*\*\s*{name}\s*\)|(?<![.\w]){name}\b").finditer(code, start, end):
+        yield index.end() - 1 if (index := rest.match(code, use.end())) else None
 
 
 def instrument(module: Module, guards: dict[str, Guardable], everything: bool) -> str | None:
@@ -50,15 +74,11 @@ def instrument(module: Module, guards: dict[str, Guardable], everything: bool) -
     """
     code = module.code
     edits: list[tuple[int, int, str]] = []  # start, end, replacement
-    roots = {}
-    for function in module.functions.values():
-        for word in module.mentions(function):
-            roots[word.start()] = word[0]
-            if guard := guards.get(word[0]):
-                member = rf"\s*\.\s*{guard.member}" if guard.member else ""
-                if index := re.compile(rf"{member}\s*\[").match(code, word.end()):
-                    end = closing(code, index.end() - 1)
-                    edits += [(index.end(), index.end(), f"wgslock_{word[0]}(u32("), (end, end, "))")]
+    roots = {word.start(): word[0] for function in module.functions.values() for word in module.mentions(function)}
+    for buffer, guard in guards.items():
+        for at in guard.brackets:
+            end = closing(code, at)
+            edits += [(at + 1, at + 1, f"wgslock_in_{buffer}(u32("), (end, end, "))")]
     for call in _LENGTH.finditer(code):
         root = _ROOT.match(code, call.end())
         name = roots.get(root.start(1)) if root else None
@@ -71,14 +91,16 @@ def instrument(module: Module, guards: dict[str, Guardable], everything: bool) -
     for name, guard in guards.items():
         variable = module.variables[name]
         if guard.fixed:
-            element = split_list(variable.type.partition("<")[2][:-1])[0]
-            lines = "\n" * (variable.type.count("\n") - element.count("\n"))
+            element = " ".join(split_list(module.resolved(variable.type).partition("<")[2][:-1])[0].split())
+            lines = "\n" * variable.type.count("\n")
             edits.append((variable.type_at, variable.type_at + len(variable.type), f"array<{element}>{lines}"))
-        length = f"{guard.fixed}u" if guard.fixed else "wgslock_n"
+        # The guard's first element is passed over: it shares bytes with a tensor that is no whole number of them.
         helpers += (
-            f"\nfn wgslock_{name}(wgslock_i: u32) -> u32 {{"
-            f" let wgslock_n = arrayLength(&{name}{guard.member and '.'}{guard.member}) - {GUARD}u;"
-            f" return select(wgslock_n + {GUARD - 8}u + (wgslock_i & 7u), wgslock_i, wgslock_i < {length}); }}"
+            f"\nfn wgslock_in_{name}(wgslock_i: u32) -> u32 {{"
+            f" let wgslock_end = arrayLength(&{name}{guard.member and '.'}{guard.member}) - {GUARD}u;"
+            f" let wgslock_n = {f'{guard.fixed}u' if guard.fixed else 'wgslock_end'};"
+            f" let wgslock_past = select(wgslock_i - wgslock_n, {GUARD - 2}u, wgslock_i - wgslock_n > {GUARD - 2}u);"
+            " return select(wgslock_end + 1u + wgslock_past, wgslock_i, wgslock_i < wgslock_n); }"
         )
     parts, at = [], 0
     # At one position, a length's closing text precedes an index's, and an index's opening a length's.

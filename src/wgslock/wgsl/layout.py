@@ -40,7 +40,8 @@ class Type(Struct, frozen=True, omit_defaults=True):
             return array(self.element, count)
         name, offset, last = self.fields[-1]
         last = last.sized(count)
-        return Type(offset + last.size, self.align, fields=(*self.fields[:-1], (name, offset, last)))
+        # A binding may end where the array does, and any padding would count as elements of it.
+        return Type(max(offset + last.size, self.size), 1, fields=(*self.fields[:-1], (name, offset, last)))
 
 
 def round_up(value: int, multiple: int) -> int:
@@ -84,8 +85,9 @@ def pack_scalar(scalar: str, value: Any, name: str) -> bytes:
 
 def pack(type_: Type, value: Any, name: str) -> bytes:
     """The bytes of nested lists and mappings. A matrix is a list of columns."""
-    if type_.tail and isinstance(value, list) and not type_.fields:
-        type_ = type_.sized(len(value))
+    tail = value.get(type_.fields[-1][0]) if type_.fields and isinstance(value, dict) else value
+    if type_.tail and isinstance(tail, list):
+        type_ = type_.sized(len(tail))
     data = bytearray(type_.size)
     for offset, piece in _pieces(type_, value, name, 0):
         data[offset : offset + len(piece)] = piece

@@ -1,5 +1,6 @@
 """A shader's module-scope declarations. Function bodies are searched, not parsed."""
 
+import contextlib
 import re
 from collections.abc import Mapping
 from functools import cached_property
@@ -50,7 +51,11 @@ class Module:
         self._constants = constants or {}
         self._values: dict[str, Any] = {}
         self._types: dict[str, Type] = {}
+        self._mentions: dict[str, list[re.Match[str]]] = {}
         self._scan()
+        for name, (key, default) in self.overrides.items():
+            with contextlib.suppress(Unknown):
+                self.overrides[name] = key if key == name else str(self.integer(key)), default
 
     def _scan(self) -> None:
         code, at = self.code, 0
@@ -104,9 +109,18 @@ class Module:
             for known in (name, self.overrides[name][0]):
                 if known in self._constants:
                     return self._constants[known]
+        if name in self.structs:  # as a constructor
+            fields = [field[0] for field in self.type(name).fields]
+            return lambda *values: dict(zip(fields, values, strict=True))
         if name not in self._values:
             self._values[name] = self.value(self._definitions[name])
         return self._values[name]
+
+    def resolved(self, spelling: str) -> str:
+        """What a type's name stands for, through any aliases."""
+        for _ in self.aliases:
+            spelling = self.aliases.get(spelling, spelling)
+        return spelling
 
     def type(self, spelling: str) -> Type:
         spelling = spelling.strip()
@@ -159,17 +173,20 @@ class Module:
         sizes = split_list(self.functions[entry].attributes.get("workgroup_size", "1"))
         return [*map(self.integer, sizes), 1, 1][:3]
 
+    def _declares(self, name: str) -> bool:
+        return name in self.variables or name in self.functions
+
     def hidden(self, function: Function) -> list[tuple[str, int, int]]:
-        """Each local that hides a module-scope variable, with the span in which it does."""
+        """Each local that hides a module-scope variable or function, with the span in which it does."""
         names = re.findall(r"(\w+)\s*:", function.parameters)
-        spans = [(name, function.start, function.end) for name in names if name in self.variables]
+        spans = [(name, function.start, function.end) for name in names if self._declares(name)]
         for found in _LOCAL.finditer(self.code, function.start, function.end):
-            if found[1] in self.variables:
+            if self._declares(found[1]):
                 start = self.code.find(";", found.end())
-                spans += [(found[1], *found.span(1)), (found[1], start, self._scope_end(found.start(), function))]
+                spans += [(found[1], *found.span(1)), (found[1], start, self.scope_end(found.start(), function))]
         return spans
 
-    def _scope_end(self, at: int, function: Function) -> int:
+    def scope_end(self, at: int, function: Function) -> int:
         if self.code[function.start : at].rstrip().endswith("("):  # declared by a `for`
             return closing(self.code, self.code.index("{", at)) if "{" in self.code[at:] else function.end
         openers = (i for i in range(at, function.start - 1, -1) if self.code[i] == "{")
@@ -177,13 +194,15 @@ class Module:
 
     def mentions(self, function: Function) -> list[re.Match[str]]:
         """Where a function's body names a module-scope variable or another function."""
-        hidden = self.hidden(function)
-        return [
-            word
-            for word in _WORD.finditer(self.code, function.start, function.end)
-            if (word[0] in self.variables or word[0] in self.functions)
-            and not any(word[0] == name and start <= word.start() < end for name, start, end in hidden)
-        ]
+        if function.name not in self._mentions:
+            hidden = self.hidden(function)
+            self._mentions[function.name] = [
+                word
+                for word in _WORD.finditer(self.code, function.start, function.end)
+                if self._declares(word[0])
+                and not any(word[0] == name and start <= word.start() < end for name, start, end in hidden)
+            ]
+        return self._mentions[function.name]
 
     def used_by(self, entry: str) -> list[Variable]:
         """The variables that an entry point reaches, in the order of their declarations."""

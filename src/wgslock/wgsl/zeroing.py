@@ -15,8 +15,7 @@ _ATTRIBUTES = re.compile(r"@\s*\w+\s*(\([^()]*(\([^()]*\)[^()]*)*\))?")
 
 def _cleared(module: Module, place: str, spelling: str, lane: str = "0u", lanes: str = "1u") -> str:
     """Statements that zero `place`. Threads share its outermost array, where `lane` is given."""
-    while spelling in module.aliases:
-        spelling = module.aliases[spelling]
+    spelling = module.resolved(spelling)
     head, _, rest = (part.strip() for part in spelling.partition("<"))
     if head == "array":
         element, count = split_list(rest[:-1])
@@ -35,7 +34,7 @@ def _lane(module: Module, parameters: str) -> str | None:
     if found := _INDEX.search(parameters):
         return found[1]
     for name, type_ in re.findall(r"(\w+)\s*:\s*(\w+)", parameters):
-        if found := _INDEX.search(module.structs.get(module.aliases.get(type_, type_), "")):
+        if found := _INDEX.search(module.structs.get(module.resolved(type_), "")):
             return f"{name}.{found[1]}"
     return None
 
