@@ -120,13 +120,18 @@ def test_includes_imports_and_data_files_are_followed(starter):
     assert "there is no file templates/one.jinja" in starter.fails(code=2).text
 
 
-def test_an_import_from_the_project_by_way_of_the_import_path_is_followed(starter):
-    """That is also how an editable installation leads into a project."""
-    starter.write({"python/mine/__init__.py": "ONE = 1\n"}).edit(REFERENCE, "+ 1}", "+ mine.ONE}")
+@pytest.mark.parametrize("folder", ["python", "../library"])
+def test_source_on_the_import_path_is_followed(starter, folder):
+    starter.write({f"{folder}/mine/__init__.py": "from .inner import ONE\n", f"{folder}/mine/inner.py": "ONE = 1\n"})
+    starter.edit(REFERENCE, "+ 1}", "+ mine.ONE}")
     starter.write({REFERENCE: "import mine\n" + starter.read(REFERENCE)})
-    path = {"PYTHONPATH": str(starter.root / "python")}
+    path = {"PYTHONPATH": str(starter.root / folder)}
     starter.passes(env=path)
-    assert starter.edit("python/mine/__init__.py", "1", "1 + 1").fails(env=path).kinds == {"reference"}
+    starter.commit()
+    starter.edit(f"{folder}/mine/inner.py", "1", "1 + 1")
+    assert starter.fails(env=path).kinds == {"reference"}
+    starter.passes("clean")
+    assert starter.fails("--since", "HEAD", env=path).kinds == {"reference"}
 
 
 def test_a_file_that_the_key_misses_cannot_be_read(starter):

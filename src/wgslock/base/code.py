@@ -4,7 +4,6 @@ A function comes with every project file that its source imports or names in a s
 it from a copy of just those files, so it cannot depend on one that its key leaves out.
 """
 
-import ast
 import contextlib
 import importlib.util
 import os
@@ -20,8 +19,9 @@ from typing import Any, NamedTuple
 from wgslock.base import bounds
 from wgslock.base.errors import BadInput, near_miss
 from wgslock.base.files import key
+from wgslock.base.imports import Imports
 from wgslock.base.ledger import Ledger
-from wgslock.base.tool import installed, source_folders, versions
+from wgslock.base.tool import installed, versions
 
 
 class Code(NamedTuple):
@@ -44,65 +44,40 @@ def split(spec: str) -> tuple[str, str]:
     return path, function
 
 
-def _import_roots(path: str, project: Path) -> list[str]:
-    """PYTHONPATH and editable installations lead into a project too."""
-    others = (folder.relative_to(project).as_posix() for folder in source_folders() if project in folder.parents)
-    return list(dict.fromkeys([posixpath.dirname(path), "", "src", *others]))
-
-
 def gather(ledger: Ledger, spec: str, uses: Sequence[str] = ()) -> Code:
-    """Collect a function's files. `uses` are globs for those that its source does not name."""
+    """Collect a function's files. `uses` are globs for those that its source does not name.
+
+    PYTHONPATH and editable installations lead to further source. Outside the project, that is keyed and not copied.
+    """
     path, function = split(spec)
     ledger.read(path)
-    roots = _import_roots(path, ledger.project.root)
     files: dict[str, bytes] = {}
-    libraries: set[str] = set()
+    imports = Imports(ledger.project.root, [posixpath.dirname(path), "", "src"])
     queue = [path, *(match for pattern in uses for match in ledger.glob(pattern))]
     while queue:
         name = posixpath.normpath(queue.pop())
-        if name in files or name.startswith(("/", "..")) or not ledger.project.holds(name):
+        beside = _outside(name) and name.endswith(".py") and name.startswith(tuple(filter(_outside, imports.homes)))
+        if name in files or not (beside or (not _outside(name) and ledger.project.holds(name))):
             continue
-        data = ledger.find(name, bounds.DATA_BYTES)
+        data = ledger.find(name, bounds.DATA_BYTES, anywhere=beside)
         if data is None:
             continue
         if name.endswith(".py"):
             data = data.replace(b"\r\n", b"\n")
-            queue += _mentions(name, data, roots, libraries)
+            queue += imports.mentions(name, data)
         files[name] = data
     parts = (part for name in sorted(files) for part in (name.encode(), files[name]))
-    return Code(path, function, roots, files, key(spec, versions(*sorted(libraries & set(installed()))), *parts))
+    return Code(
+        path,
+        function,
+        [root for root in dict.fromkeys([*imports.roots, *imports.homes]) if not _outside(root)],
+        {name: data for name, data in files.items() if not _outside(name)},
+        key(spec, versions(*sorted(imports.libraries & set(installed()))), *parts),
+    )
 
 
-def _mentions(path: str, source: bytes, roots: list[str], libraries: set[str]) -> Iterator[str]:
-    """Paths that a Python file may import or open. Most do not exist."""
-    try:
-        tree = ast.parse(source, path)
-    except (SyntaxError, ValueError) as error:
-        message = f"{getattr(error, 'msg', error)}. Correct the Python."
-        raise BadInput(message, path, getattr(error, "lineno", None)) from None
-    here = posixpath.dirname(path)
-    yield posixpath.join(here, "__init__.py")
-    for node in ast.walk(tree):
-        modules, bases = [], roots
-        if isinstance(node, ast.Import):
-            modules = [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            modules = [f"{node.module or ''}.{alias.name}".strip(".") for alias in node.names]
-            bases = [posixpath.join(here, *[".."] * (node.level - 1))] if node.level else roots
-        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-            if not (0 < len(node.value) < 200 and node.value.isprintable()):
-                continue
-            if "." in node.value:
-                yield from (node.value, posixpath.join(here, node.value))
-            modules = [node.value] if node.value.replace(".", "_").isidentifier() else []
-        for module in modules:
-            parts = module.split(".")
-            if not isinstance(node, ast.Constant):
-                libraries.add(parts[0].lower())
-            for base in bases:
-                for depth in range(1, len(parts) + 1):
-                    stem = posixpath.join(base, *parts[:depth])
-                    yield from (f"{stem}.py", f"{stem}/__init__.py")
+def _outside(path: str) -> bool:
+    return path.partition("/")[0] in ("", "..") and bool(path)
 
 
 class _SourceOnly(SourceFileLoader):

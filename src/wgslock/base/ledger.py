@@ -83,11 +83,11 @@ class Ledger:
         self._content: dict[str, bytes | None] = {}
         self._started = _clock(project)
 
-    def find(self, path: str, limit: int = bounds.SOURCE_BYTES) -> bytes | None:
+    def find(self, path: str, limit: int = bounds.SOURCE_BYTES, *, anywhere: bool = False) -> bytes | None:
         """A file's bytes, or None if it is absent, which is remembered too."""
         if path in self._content:
             return self._content[path]
-        if "\0" in path or not self.project.holds(path):
+        if "\0" in path or not (anywhere or self.project.holds(path)):
             raise BadInput(f"`{path}` lies outside the project. Move or copy it inside.")
         full = os.path.join(self.project.root, path)
         data = None

@@ -22,14 +22,6 @@ def installed() -> dict[str, str]:
     return found
 
 
-@cache
-def source_folders() -> list[Path]:
-    """Folders on the import path that hold neither Python's own modules nor installed distributions."""
-    folders = (Path(os.path.realpath(folder)) for folder in sys.path if os.path.isdir(folder))
-    own = Path(os.path.realpath(os.__file__)).parent
-    return [folder for folder in folders if not folder.is_relative_to(own) and not any(folder.glob("*.dist-info"))]
-
-
 def versions(*names: str) -> str:
     return " ".join(f"{name}=={installed().get(name)}" for name in names)
 
