@@ -7,7 +7,7 @@ import signal
 import numpy as np
 import pytest
 import yaml
-from support import KERNEL, RECORDS, REFERENCE, REPOSITORY, TEMPLATE
+from support import KERNEL, RECORDS, REFERENCE, REPOSITORY, TEMPLATE, Sandbox
 
 import wgslock.api
 
@@ -76,6 +76,24 @@ def test_since_trusts_neither_other_tools_nor_a_commit_that_was_not_accepted(col
     assert "does not hold it as accepted" in cold.fails("verify-golden", "--since", "HEAD").text
 
 
+@pytest.mark.parametrize("absolute", [False, True])
+def test_since_and_diff_read_a_linked_folder_as_it_was(starter, tmp_path, absolute):
+    (starter.root / "golden").rename(tmp_path / "kept")
+    (starter.root / "golden").symlink_to(tmp_path / "kept" if absolute else "../kept")
+    Sandbox(tmp_path).commit()
+    starter.passes("clean")
+    assert starter.passes("--since", "HEAD").counts.get("trusted") == (None if absolute else 18)
+    assert "no output changed, in 6" in starter.passes("diff", "--ref", "HEAD").text
+    starter.edit(RECORDS, '"int32_n1","sha256":["', '"int32_n1","sha256":["' + "0" * 64 + '"],"was":["').passes("clean")
+    starter.fails("--since", "HEAD")
+
+
+def test_since_sees_pins_in_a_folder_of_any_name(starter, tmp_path):
+    project = Sandbox(starter.root.rename(tmp_path / "[gpu]"))
+    Sandbox(tmp_path).commit()
+    assert "pinned tools differ" in project.edit("requirements.txt", "==", ">=").passes("--since", "HEAD").text
+
+
 def test_watch(starter):
     def verdict():
         return next(line for line in process.stdout if line.startswith(("PASS", "FAIL")))[:4]
@@ -96,9 +114,9 @@ def test_the_api(starter):
     with wgslock.api.load(starter.root) as project:
         assert project.kernels() == ["scale_add"] and project.check_drift() and project.verify("scale_add", case="*n1")
         x = np.arange(6, dtype=np.uint32).reshape(2, 3).T
-        y = project.run("scale_add", {"x": x}, attrs={"k": 10}, tunables={"WORKGROUP_SIZE": 4})["y"]
+        y = project.run("scale_add", {"x": x}, attrs={"k": np.int32(10)}, tunables={"WORKGROUP_SIZE": 4})["y"]
         assert y.dtype == np.uint32 and np.array_equal(y, 10 * x + 1)
-        with pytest.raises(wgslock.api.BadInput, match="cannot be float64"):
+        with pytest.raises(wgslock.api.BadInput, match=r"^case `call`: `x` cannot be float64"):
             project.run("scale_add", {"x": x / 2})
         with pytest.raises(wgslock.api.BadInput, match="Did you mean `scalar`"):
             project.run("scale_add", {"x": x}, variant="scaler")

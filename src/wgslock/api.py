@@ -1,6 +1,7 @@
 """wgslock from Python: load a project, run a kernel on arrays, verify from a test."""
 
 import dataclasses
+import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -43,6 +44,13 @@ class Result:
         """Raise AssertionError with the whole report, unless it passed."""
         if not self.ok:
             raise AssertionError(repr(self))
+
+
+def _listed(value: Any) -> Any:
+    """numpy's scalars and arrays, as a kernel file would hold them."""
+    if not hasattr(value, "tolist"):
+        raise BadInput(f"a kernel cannot be given {type(value).__name__}. Give a number, text or a list of them.")
+    return value.tolist()
 
 
 class Project:
@@ -94,8 +102,9 @@ class Project:
         `outputs` gives the shapes that the manifest does not.
         """
         session = self._session("verify-golden", [kernel])
-        case = {"attrs": dict(attrs or {}), "args": dict(args or {}), "tunables": dict(tunables or {})}
-        case["outputs"] = {name: {"shape": list(shape)} for name, shape in (outputs or {}).items()}
+        shapes = {name: {"shape": shape} for name, shape in (outputs or {}).items()}
+        given = {"attrs": attrs, "args": args, "tunables": tunables, "outputs": shapes}
+        case = json.loads(json.dumps({key: dict(value or {}) for key, value in given.items()}, default=_listed))
         with session.cleanup:
             return call_kernel(session, kernel, inputs, case, variant)
 

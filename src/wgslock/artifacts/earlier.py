@@ -61,11 +61,13 @@ def checkout(project: Project, commit: str) -> Iterator[Project]:
     with tempfile.TemporaryDirectory(prefix="wgslock-") as folder:
         index = {"GIT_INDEX_FILE": f"{folder}/index"}
         git(top, "read-tree", commit, environment=index)
-        outside = any(name.startswith("..") for name in (project.variants, project.templates, project.golden))
+        outside = not all(home.is_relative_to(project.root) for home in project.homes)
         paths = git(top, "ls-files", "-z", "--", f":(literal){'' if outside else inner}", environment=index) or b""
         git(top, "checkout-index", "-z", "--stdin", f"--prefix={folder}/tree/", stdin=paths, environment=index)
         (root := Path(folder, "tree", inner)).mkdir(parents=True, exist_ok=True)
-        yield Project(root)
+        then, tree = Project(root), Path(folder, "tree").resolve()
+        then.homes = tuple(home for home in then.homes if home.is_relative_to(tree))  # a link may lead to today's files
+        yield then
 
 
 def rebuilt(old: Project, kernel: str) -> Earlier | None:

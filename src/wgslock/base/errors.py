@@ -14,7 +14,7 @@ class Problem(Exception):
 
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.file, self.line) if part)
-        return f"{place}: {self.message}" if place else self.message
+        return f"{place}: {self.message}" if self.file else self.message
 
 
 class BadInput(Problem):

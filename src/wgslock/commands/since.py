@@ -1,6 +1,8 @@
 """`--since REF`: what an accepted commit has already proved."""
 
 from fnmatch import fnmatch
+from glob import escape
+from pathlib import Path
 
 from wgslock.artifacts import earlier
 from wgslock.base.errors import BadInput, some
@@ -30,8 +32,8 @@ def _changed_tools(project: Project, commit: str) -> list[str]:
     listings = (git(top, "ls-tree", "-rz", "--name-only", commit), git(top, "ls-files", "-zco", "--exclude-standard"))
     names = {name for listing in listings for name in (listing or b"").decode(errors="surrogateescape").split("\0")}
     homes = [folder.relative_to(top) for folder in (project.root, *project.root.parents) if folder.is_relative_to(top)]
-    patterns = [(home / pin).as_posix() for home in homes for pin in _PINS]
-    patterns += [f"{PACKAGE.relative_to(top).as_posix()}/*.py"] if PACKAGE.is_relative_to(top) else []
+    patterns = [(Path(escape(str(home))) / pin).as_posix() for home in homes for pin in _PINS]
+    patterns += [f"{escape(PACKAGE.relative_to(top).as_posix())}/*.py"] if PACKAGE.is_relative_to(top) else []
     pins = sorted(name for name in names if any(fnmatch(name, pattern) for pattern in patterns))
     pairs = zip(pins, files_at(top, commit, pins), (read_if_present(top / name) for name in pins), strict=True)
     return [name for name, old, new in pairs if (old or b"").splitlines() != (new or b"").splitlines()]
