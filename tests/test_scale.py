@@ -10,7 +10,7 @@ import subprocess
 import sys
 
 import pytest
-from support import KERNEL, RECORDS, REFERENCE, TEMPLATE, Sandbox, free_port, wait_for
+from support import DIGESTS, KERNEL, RECORDS, REFERENCE, TEMPLATE, Sandbox, free_port, wait_for
 
 from wgslock.base.tool import user_cache
 
@@ -157,6 +157,22 @@ def test_a_missing_doubled_or_stale_shard_fails_the_merge(starter):
     fresh, _ = shard_reports(starter.edit(REFERENCE, "+ 1}", "+ 2 - 1}"), 2)
     assert "another source state" in starter.fails("merge-reports", fresh, second).text
     assert "not a shard's report" in starter.fails("merge-reports", fresh, KERNEL, code=2).text
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [(KERNEL, "com.example", "org.example"), (DIGESTS, "index.json", "other.json"), ("golden/gone.jsonl", None, None)],
+)
+def test_a_shard_is_stale_once_the_drift_gate_would_fail(starter, file, old, new):
+    reports = shard_reports(starter, 1)
+    starter.edit(file, old, new) if old else starter.write({file: starter.read(RECORDS)})
+    starter.fails("check-drift")
+    assert starter.fails("merge-reports", *reports).kinds == {"shards"}
+
+
+def test_a_merge_of_some_kernels_is_partial_and_may_read_the_last_report(starter):
+    starter.write({"variants/other.yaml": starter.read(KERNEL)}).passes("gate", "scale_add", "--shard", "1/1")
+    assert starter.passes("merge-reports", "build/_reports/report.json").report["partial"]
 
 
 @pytest.fixture

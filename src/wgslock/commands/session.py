@@ -112,7 +112,7 @@ class Session:
         self.report.commands.append(name)
         try:
             with self.cleanup, self.blame():
-                if reported:
+                if reported and name != "merge-reports":  # whose input may be that very report
                     publish.withdraw(self.project)
                 command(self)
         except KeyboardInterrupt:

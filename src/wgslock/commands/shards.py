@@ -7,12 +7,15 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from wgslock.artifacts.digests import DIGESTS
+from wgslock.artifacts.earlier import accepted_digests
 from wgslock.base.errors import BadInput, some
 from wgslock.base.files import key
 from wgslock.base.findings import Finding
 from wgslock.base.ledger import Ledger
 from wgslock.commands.build import build_kernels, plans_of
 from wgslock.commands.session import Session
+from wgslock.golden.drift import orphans
 from wgslock.golden.shares import run_cost
 from wgslock.golden.subjects import Docket
 from wgslock.plan.model import Call, Plan
@@ -20,10 +23,12 @@ from wgslock.report.document import Report
 
 
 def source_state(session: Session, plans: dict[str, Plan]) -> str:
-    """One key for every run of these kernels, and all that its verdict rests on."""
-    parts = []
+    """One key for every run of these kernels, and all that its verdict and the drift gate's rest on."""
+    project = session.project
+    parts = list(orphans(project))
     for name in sorted(plans):
-        docket = Docket(Ledger(session.project), plans[name], "")
+        docket = Docket(Ledger(project), plans[name], "")
+        parts += [(project.built(name) / DIGESTS).read_text("utf-8"), repr(accepted_digests(project, name))]
         subjects = map(docket.subject, plans[name].calls)
         parts += [name, *docket.records, *(proof for subject in subjects for proof in docket.proofs(subject))]
     return key(*parts)
@@ -112,4 +117,4 @@ def merge_reports(session: Session) -> None:
         report.absorb(
             {name: value for name, value in document.items() if name != "shard"} | {"command": "merge-reports"}
         )
-    report.partial = False
+    report.partial = plans.keys() != session.project.kernels().keys()
