@@ -121,7 +121,12 @@ def test_bench(starter, tmp_path):
         assert run["gb_per_s"] == pytest.approx(2400 / run["median_us"] / 1000) == pytest.approx(4 * run["gflop_per_s"])
     assert page_of(starter, tmp_path).count('<div class="bar ') == 6
     assert starter.tree("build") | starter.tree("golden") == before
-    starter.fails("bench", "--save", "golden/times.json", code=2)
+    for place in ("golden/times.json", "references", TEMPLATE):
+        assert "Give `--save` another" in starter.fails("bench", "--save", place, code=2).text
+    assert (
+        "nothing is compared"
+        in starter.passes("bench", "--case", "*n1", "--compare", "saved.json", "--save", "saved.json").text
+    )
 
 
 def test_tune_chooses_only_among_runs_that_pass(starter):
@@ -147,3 +152,23 @@ def test_tune_says_where_the_selected_run_is_slower():
         for case, variant, time in [("slow", "a", 30), ("slow", "b", 10), ("close", "a", 10.9), ("close", "b", 10)]
     ]
     assert winners(runs)[1] == ["slow: the manifest selects a, 3.00x slower than b"]
+
+
+def test_no_report_stays_green_after_a_failure(starter):
+    starter.write({"variants/other.yaml": starter.read(KERNEL)})
+    ran = starter.run("-n", "2", "--continue", "check-drift:other", "verify-golden:scale_add", program="doit")
+    assert ran.code and ran.kinds == {"drift"} and ran.report["kernels"].keys() == {"other", "scale_add"}
+    starter.passes("build")
+    (starter.root / "variants").rename(starter.root / "elsewhere")
+    assert not starter.fails(code=2).report["ok"]
+
+
+def test_a_poor_terminal_or_a_missing_summary_file_changes_no_verdict(starter):
+    github = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": "absent/summary", "PYTHONIOENCODING": "ascii"}
+    ran = starter.edit(KERNEL, "_n{n}", "_é{n}").fails("verify-golden", env=github)
+    assert "::error " in ran.text and "no job summary is written" in ran.text
+
+
+def test_an_audit_of_nothing_is_no_pass(sandbox):
+    sandbox.write({"variants/locked.yaml": "lock: one.wgsl", "one.wgsl": "@compute @workgroup_size(1) fn main() {}"})
+    assert "to mutate" in sandbox.fails("audit", "--min-killed", "90", code=2).text

@@ -3,8 +3,10 @@
 doit only dispatches. Every task always runs, and wgslock's own freshness check skips what stands.
 """
 
+import atexit
 import itertools
 import json
+import os
 import sys
 from collections.abc import Iterator
 from fnmatch import filter as matching
@@ -16,16 +18,19 @@ from doit.exceptions import InvalidCommand, TaskFailed
 from doit.task import Task
 
 from wgslock.base.errors import Problem, near_miss
-from wgslock.base.files import read_if_present
+from wgslock.base.files import load_state, read_if_present, save_state
 from wgslock.base.project import Project
+from wgslock.commands.session import machine_fault
 from wgslock.commands.table import COMMANDS, DEFAULT, FLAGS, options_of, perform
 from wgslock.report.document import Report
+from wgslock.report.publish import publish
 
 __all__ = ["DOIT_CONFIG", "task_wgslock"]
 
 DOIT_CONFIG = {"default_tasks": [DEFAULT], "dep_file": ".wgslock/doit.json", "backend": "json", "verbosity": 2}
 _RENAMED = {"list": "list-plan"}  # doit has a `list` of its own; its `clean` calls ours
 _report = Report()
+_LOADER = os.getpid()
 
 
 def _discard_if_damaged(state: Path) -> None:
@@ -65,7 +70,18 @@ def _action(project: Project, command: str, kernels: list[str], task: Task) -> T
         code = perform(project, command, options_of(command, [*kernels, *(task.pos_arg_val or ())], values), _report)
     except Problem as problem:
         return TaskFailed(str(problem))
+    if os.getpid() != _LOADER:
+        save_state(project.state / f"doit-{_LOADER}-{os.getpid()}", _report.document())
     return TaskFailed(f"exit code {code}", report=False) if code else None
+
+
+def _join_reports(project: Project) -> None:
+    """Under `doit -n`, each process has reported its own tasks only."""
+    if parts := sorted(project.state.glob(f"doit-{_LOADER}-*")):
+        for part in parts:
+            _report.absorb(load_state(part))
+            part.unlink()
+        publish(project, _report.document())
 
 
 def _task(project: Project, command: str, kernel: str | None) -> Task:
@@ -120,9 +136,10 @@ def task_wgslock() -> Iterator[Task]:
     try:
         project = Project(Path.cwd())
         kernels = list(project.kernels())
-    except Problem as problem:
-        raise InvalidCommand(str(problem)) from None
-    project.make_state()
+        project.make_state()
+    except (Problem, OSError) as problem:
+        raise InvalidCommand(str(problem if isinstance(problem, Problem) else machine_fault(problem))) from None
+    atexit.register(_join_reports, project)
     commands = [name for name in COMMANDS if name != "clean"]
     tasks = [_task(project, command, None) for command in commands]
     kernels = kernels if _subtasks_matter() else []

@@ -32,6 +32,8 @@ def audit(session: Session) -> None:
                 session.execute(target, orders, "tried mutants in")
             left_out = [f"{plural(len(calls) - len(small), 'case')} over {most:g} MiB left out"] * (small != calls)
             report.add(plan.kernel, _outcome(session, plan.kernel, mutants, left_out))
+    if not report.findings and not any(each["mutants"] for each in report.extras.get("audit", {}).values()):
+        raise BadInput("no selected run has an operator, bound or barrier to mutate. Select another kernel or case.")
 
 
 def _outcome(session: Session, kernel: str, mutants: Audit, notes: list[str]) -> Outcome:
@@ -52,7 +54,9 @@ def _outcome(session: Session, kernel: str, mutants: Audit, notes: list[str]) ->
         session.show(
             f"{each['file']}:{each['line'] or '?'}: no case catches: {each['change']}\n    {each['text']:.160}"
         )
-    percent = 100 * killed / valid if valid else 100.0
+    if not valid:
+        return Outcome(notes=["not audited: its shaders give no mutant", *notes])
+    percent = 100 * killed / valid
     summary = f"the cases kill {killed:,} of {plural(valid, 'mutant')} ({percent:.1f}%)"
     notes = [f"{summary}; {tally['timeout']} by timeout, and {tally['invalid']} more do not compile", *notes]
     if percent >= (session.options.min_killed or 0):

@@ -1,13 +1,14 @@
 """`bench` and `tune`. Timings go to the reports only: never to golden/, or a kernel's build folder."""
 
 import json
+import re
 import statistics
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from wgslock.base.errors import BadInput
-from wgslock.base.files import write_atomically
+from wgslock.base.files import read_if_present, write_atomically
 from wgslock.base.findings import Finding, Outcome
 from wgslock.commands.session import Session
 from wgslock.commands.trials import conclude, conduct, open_trial, selected_calls
@@ -18,6 +19,7 @@ from wgslock.plan.model import Call
 from wgslock.report import timings
 
 SAMPLES = 20
+_SAVED = re.compile(rb'\Z|\W*format\W+1\W+adapter"')  # an empty file, or how a result starts
 Timing = dict[str, Any]
 
 
@@ -82,8 +84,12 @@ def _save(session: Session, name: str, document: dict[str, Any]) -> None:
 def _check_destination(session: Session) -> None:
     project = session.project
     ours = [project.root / project.golden, project.root / project.variants, *map(project.built, project.kernels())]
-    if session.options.save and any(Path(session.options.save).resolve().is_relative_to(folder) for folder in ours):
+    if not (file := session.options.save):
+        return
+    if any(Path(file).resolve().is_relative_to(folder.resolve()) for folder in ours):
         raise BadInput("timings vary by machine, so they stay out of kernels' folders. Give `--save` another place.")
+    if Path(file).is_dir() or not _SAVED.match(read_if_present(Path(file)) or b""):
+        raise BadInput("this is there already, and is no earlier result. Give `--save` another name.", file)
 
 
 def _saved_medians(file: str) -> dict[str, float]:
@@ -105,6 +111,8 @@ def bench(session: Session) -> None:
         _save(session, "bench.json", {"format": 1, "adapter": "; ".join(session.report.adapters), "runs": runs})
     session.report.extras["bench"] = runs = [run | {"before_us": before.get(timings.name(run))} for run in runs]
     session.show(timings.table(runs))
+    if session.options.compare and all(run["before_us"] is None for run in runs):
+        session.report.notes.append(f"nothing is compared: {session.options.compare} has none of these runs")
 
 
 def tune(session: Session) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from wgslock.base.errors import BadInput
 from wgslock.base.files import decode, read_if_present
+from wgslock.base.git import top_of
 from wgslock.base.project import KERNEL_NAME, Project
 from wgslock.base.tool import installed
 from wgslock.commands.session import Session
@@ -127,4 +128,6 @@ def _surroundings(session: Session) -> None:
     if warning:
         session.show(f"       {warning}")
     _create(session, ".github/workflows/wgslock.yml", _starter("workflow.yml"))
+    if (top := top_of(root)) != root:
+        session.show(f"       GitHub reads workflows only in {top}/.github. Move it there, and point its steps here.")
     _create(session, _SCHEMA, _schema() + "\n")

@@ -125,7 +125,7 @@ def perform(project: Project, command: str, options: Options, earlier: Report | 
     """
     session = Session(project, options)
     # Outside a project there is nothing to report on, and no folder of ours to put it in.
-    reported = COMMANDS[command].reported and (project.root / project.variants).is_dir()
+    reported = COMMANDS[command].reported and ((project.root / project.variants).is_dir() or project.reports.is_dir())
     document = session.run(command, function_of(command), reported=reported)
     if reported and earlier:
         earlier.absorb(document)

@@ -2,12 +2,13 @@
 
 import json
 import os
+import sys
 from pathlib import Path
 
 from wgslock.base.files import write_atomically
 from wgslock.base.project import Project
 from wgslock.report import github, junit
-from wgslock.report.terminal import Document
+from wgslock.report.terminal import Document, emit, write
 
 FILES = ("report.json", "report.html", "junit.xml", "summary.md")
 
@@ -36,7 +37,10 @@ def tell_github(project: Project, document: Document) -> None:
     if os.environ.get("GITHUB_ACTIONS") != "true":
         return
     for line in github.annotations(document, str(project.root)):
-        print(line, flush=True)
+        write(line, sys.stdout)
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
-        with open(path, "a", encoding="utf-8") as file:
-            file.write(github.summary(document))
+        try:
+            with open(path, "a", encoding="utf-8") as file:
+                file.write(github.summary(document))
+        except OSError as error:
+            emit(f"warning: no job summary is written: {error.strerror}. Check GITHUB_STEP_SUMMARY.", error=True)

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 import time
-from typing import Any
+from typing import Any, TextIO
 
 from wgslock.base.errors import plural, some
 from wgslock.base.findings import run_text
@@ -25,7 +25,10 @@ def emit(text: str, *, error: bool = False) -> None:
     text = printable(text)
     if os.environ.get("GITHUB_ACTIONS"):
         text = re.sub(r"(?m)^(\s*):(?=:)", r"\1: ", text).replace("##[", "## [")
-    stream = sys.stderr if error else sys.stdout
+    write(text, sys.stderr if error else sys.stdout)
+
+
+def write(text: str, stream: TextIO) -> None:
     encoding = getattr(stream, "encoding", None) or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
