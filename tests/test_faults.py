@@ -4,7 +4,9 @@ import shlex
 import shutil
 
 import pytest
-from corpus import COPY, FAULTS, PROJECTS, UNUSUAL, G, K, S, project
+from corpus import COPY, PROJECTS, G, K, S, project
+from corpus_faulty import FAULTS
+from corpus_unusual import UNUSUAL
 from support import DIGESTS, KERNEL, RECORDS, REFERENCE, TEMPLATE, Sandbox
 
 

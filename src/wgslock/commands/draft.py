@@ -10,7 +10,7 @@ from wgslock.base.errors import BadInput
 from wgslock.wgsl.constants import Unknown
 from wgslock.wgsl.layout import Type
 from wgslock.wgsl.module import Module, Variable
-from wgslock.wgsl.source import split_list
+from wgslock.wgsl.source import is_assigned, split_list
 
 _SIZE_NAME = re.compile(r"^(n|len|size|total)$|count|length|^num|elem", re.IGNORECASE)
 _SAMPLED = {"u32": "rgba8uint", "i32": "rgba8sint"}
@@ -75,9 +75,8 @@ class _Draft:
         atomic = "atomic" in spelled + "".join(members)
         uses = [w for f in self.module.functions.values() for w in self.module.mentions(f) if w[0] == variable.name]
         code = self.module.code
-        assigned = re.compile(r"(\s*\.\s*\w+|\s*\[(?:[^\[\]]|\[[^\[\]]*\])*\])*\s*=(?!=)")
         read = any(
-            not assigned.match(code, w.end()) and "arrayLength" not in code[max(0, w.start() - 16) : w.start()]
+            not is_assigned(code, w.end()) and "arrayLength" not in code[max(0, w.start() - 16) : w.start()]
             for w in uses
         )
         self.floats |= variable.writable and bool(type_.scalars() & {"f16", "f32"})

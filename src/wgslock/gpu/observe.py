@@ -76,7 +76,8 @@ def _examine(job: Job, stage: Stage, results: Results, piece: Piece) -> Result:
     if job.against == "first" and not piece.wants and first.readable:
         piece.wants["passing run"] = list(first.arrays)
     steady(first, job.repeat - 1)
-    for fill in FILLS[1:]:
+    unaffected = stage.read_no_fill() and not first.holds_poison(stage.narrowest)
+    for fill in () if unaffected else FILLS[1:]:
         if (refilled := execute(guards=fill, poison=fill)).agrees(first):
             continue
         # Chance, the guards or the poison made the two differ. Each is tried alone, more than once.

@@ -12,6 +12,7 @@ from wgslock.data.compare import summarise
 from wgslock.data.storage import Array
 from wgslock.gpu.job import Fault, Hashes
 from wgslock.gpu.piece import Piece
+from wgslock.gpu.resources import FILLS
 from wgslock.plan.model import Call
 
 _KEPT = 4  # distinct results in memory at once
@@ -21,6 +22,7 @@ class Result:
     def __init__(self, call: Call, piece: Piece, contents: list[Array]) -> None:
         self._call, self._piece = call, piece
         self.stored = [storage.decode(t, data.copy()) for t, data in zip(call.outputs, contents, strict=True)]
+        self._poisoned: dict[int, bool] = {}
 
     @cached_property
     def arrays(self) -> list[Array]:
@@ -39,6 +41,14 @@ class Result:
     @cached_property
     def differences(self) -> list[dict[str, Any]]:
         return self._piece.differences(self.arrays)
+
+    def holds_poison(self, width: int) -> bool:
+        """Whether any element, or any `width` bytes of one, still holds the first fill. That may be an accident."""
+        if width not in self._poisoned:
+            leaves = (leaf for stored in self.stored for _, leaf in storage.leaves(stored))
+            words = (storage.raw_bytes(leaf).view(f"<u{min(width, leaf.itemsize)}") for leaf in leaves)
+            self._poisoned[width] = any(int.from_bytes([FILLS[0]] * each.itemsize) in each for each in words)
+        return self._poisoned[width]
 
     @cached_property
     def readable(self) -> bool:

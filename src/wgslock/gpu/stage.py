@@ -11,15 +11,19 @@ from msgspec.structs import asdict
 from wgslock.data.storage import Array
 from wgslock.gpu.device import STORAGE, UNIFORM, Device
 from wgslock.gpu.job import Fault
-from wgslock.gpu.programs import Program, compile_program
+from wgslock.gpu.pipelines import compile_program
+from wgslock.gpu.programs import Program
 from wgslock.gpu.resources import FILLS, Buffer, Resource, Texture
 from wgslock.plan.model import Bound, Call, Run, Tensor
+from wgslock.read.schema import Source
+from wgslock.wgsl.guards import WITNESS
 
 _WRITABLE = ("storage", "storage-texture")
+_WITNESS = Tensor(WITNESS, "uint32", (1,), "uint32", source=Source())
 
 
 def tensors_of(call: Call, run: Run) -> dict[str, Tensor]:
-    return {tensor.name: tensor for tensor in (*call.outputs, *call.inputs, *run.scratch)}
+    return {tensor.name: tensor for tensor in (*call.outputs, *call.inputs, *run.scratch, _WITNESS)}
 
 
 class Stage:
@@ -43,6 +47,7 @@ class Stage:
         self._value_guards: list[tuple[Any, int, int]] = []  # of each bound value: buffer, offset, size
         self._written: set[str] = set()
         self._scratch: set[str] = set()
+        self._strayed = False  # into a guard, in the last execution
 
     def close(self) -> None:
         for resource in self._resources.values():
@@ -61,7 +66,7 @@ class Stage:
             if name not in self._resources and (name in used or name in self._outputs):
                 kind = Texture if tensor.texture else Buffer
                 self._resources[name] = kind(self.device, tensor, self._margins[name], self._kinds[name], index)
-        self._scratch = {tensor.name for tensor in run.scratch}
+        self._scratch = {WITNESS, *(tensor.name for tensor in run.scratch)}
         self._written = {b.resource for _, _, p in live for b in p.step.bindings if b.kind in _WRITABLE}
         self._value_guards = []
         self._work = [(pipeline, self._groups(layouts, program), program) for pipeline, layouts, program in live]
@@ -98,6 +103,17 @@ class Stage:
         for buffer, offset, margin in self._value_guards:
             self.device.write(buffer, offset, bytes([guards]) * margin)
 
+    def read_no_fill(self) -> bool:
+        """Whether the last execution is known to have reached no guard, and to have read no poison."""
+        programs = [program for _, _, program in self._work]
+        sourced = (self._resources[name].tensor.source for program in programs for name in program.reads())
+        return not self._strayed and all(program.witnessed for program in programs) and all(sourced)
+
+    @property
+    def narrowest(self) -> int:
+        """The fewest bytes that the run can store at once."""
+        return 2 if any("shader-f16" in program.reflection.features for _, _, program in self._work) else 4
+
     def dispatch(self, encoder: Any, **options: Any) -> None:
         work = encoder.begin_compute_pass(**options)
         for pipeline, groups, program in self._work:
@@ -117,7 +133,7 @@ class Stage:
         self.reset(encoder, guards=guards, poison=poison)
         self.dispatch(encoder)
         inputs = [name for name in sorted(self._written) if name not in (*self._outputs, *self._scratch)]
-        whole = [self._resources[name] for name in (*self._outputs, *inputs)]
+        whole = [self._resources[name] for name in (*self._outputs, *inputs, *{WITNESS} & self._written)]
         guarded = [r for name in sorted(self._written) if isinstance(r := self._resources[name], Buffer) and r.margin]
         sizes = [resource.read_size for resource in whole] + [buffer.margin for buffer in guarded]
         places = self.device.staging(sizes)
@@ -134,12 +150,13 @@ class Stage:
             for buffer, data in zip(guarded, read[len(whole) :], strict=True):
                 if data.tobytes() != buffer.guard:
                     raise _overrun(buffer.tensor)
-            for name, data in zip(inputs, contents[len(self._outputs) :], strict=True):
+            for name, data in zip(inputs, contents[len(self._outputs) :], strict=False):
                 if not np.array_equal(data, self._contents[name][: len(data)]):
                     raise Fault(
                         "input-changed",
                         f"the shader changed the input `{name}`. Stop it, or list `{name}` under `outputs` too.",
                     )
+            self._strayed = WITNESS in self._written and bool(contents[-1].any())
             yield contents[: len(self._outputs)]
         finally:
             for staging in mapped:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from wgslock.gpu import limits
 from wgslock.gpu.device import Device
 from wgslock.gpu.job import Fault, Job, Seen
-from wgslock.gpu.programs import Reflection, wgsl_fault
+from wgslock.gpu.pipelines import wgsl_fault
+from wgslock.gpu.programs import Reflection
 from wgslock.gpu.runs import Event, Open
 from wgslock.plan.model import Step
 from wgslock.wgsl.module import Module

@@ -2,75 +2,30 @@
 
 A guarded binding is GUARD elements longer than its tensor. The shader is rewritten so that any
 index past the true end, however far, lands among those elements, and `arrayLength` leaves them out.
-In-bounds code is unaffected, and no line moves.
+In-bounds code is unaffected, and no line moves. One more binding, the witness, can record whether
+any index strayed so.
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator
-from typing import NamedTuple
 
-from wgslock.wgsl.constants import Unknown
-from wgslock.wgsl.module import Function, Module
+from wgslock.wgsl.arrays import Guardable
+from wgslock.wgsl.module import Module
 from wgslock.wgsl.source import closing, split_list
 
 GUARD = 16
+WITNESS = "wgslock_witness"
 _LENGTH = re.compile(r"\barrayLength\s*(?=\()")
-_POINTER = re.compile(r"\blet\s+(\w+)\s*=\s*&\s*$")
 _ROOT = re.compile(r"[\s(&]*(\w+)")
+_RETURN = re.compile(r"\breturn\b")
 
 
-class Guardable(NamedTuple):
-    stride: int
-    member: str  # the struct's last field, where that is the array
-    fixed: int  # its declared length, if any, which the rewrite moves from the type to the index check
-    brackets: list[int]  # where each index into it opens
-
-
-def guardable(module: Module) -> dict[str, Guardable]:
-    """The storage variables that end in an array which can be lengthened."""
-    found, uses = {}, defaultdict(list)
-    for function in module.functions.values():
-        for word in module.mentions(function):
-            uses[word[0]].append((function, word))
-    for variable in module.variables.values():
-        try:
-            type_ = module.type(variable.type) if variable.space == "storage" else None
-        except Unknown:
-            continue
-        if type_ and (type_.tail or re.match(r"array\s*<", module.resolved(variable.type))):
-            member = type_.fields[-1][0] if type_.fields else ""
-            opened = [at for use in uses[variable.name] for at in _indexings(module, *use, member)]
-            if type_.tail or None not in opened:  # any other use would need the declared length
-                brackets = [at for at in opened if at is not None]
-                found[variable.name] = Guardable((type_.tail or type_).stride, member, type_.count, brackets)
-    return found
-
-
-def _indexings(module: Module, function: Function, word: re.Match[str], member: str) -> Iterator[int | None]:
-    """The bracket of each index that this mention leads to, through `let p = &...` too. None is another use."""
-    code, path = module.code, rf"\s*\.\s*{member}" if member else ""
-    if index := re.compile(rf"{path}\s*\[").match(code, word.end()):
-        yield index.end() - 1
-        return
-    pointer = _POINTER.search(code, max(function.start, word.start() - 200), word.start())
-    taken = re.compile(rf"({path})?\s*;").match(code, word.end())
-    if not (pointer and taken):
-        yield None
-        return
-    name, start, end = pointer[1], taken.end(), module.scope_end(pointer.start(), function)
-    if re.compile(rf"\b(let|const|var(\s*<[^>]*>)?)\s+{name}\b").search(code, start, end):
-        yield None  # the name may mean something else further in
-        return
-    rest = re.compile(("" if taken[1] else path) + r"\s*\[")
-    for use in re.compile(rf"(?<![\w>])\(\s*\*\s*{name}\s*\)|(?<![.\w]){name}\b").finditer(code, start, end):
-        yield index.end() - 1 if (index := rest.match(code, use.end())) else None
-
-
-def instrument(module: Module, guards: dict[str, Guardable], everything: bool) -> str | None:
+def instrument(
+    module: Module, guards: dict[str, Guardable], everything: bool, entry: str, witness: int | None
+) -> str | None:
     """The guarded shader. None if it takes a length through a pointer that may be unguarded.
 
-    `everything` says that every runtime-sized array is among `guards`.
+    `everything` says that every runtime-sized array is among `guards`. `witness` is a free binding
+    number in group 0, if the entry point is to use one.
     """
     code = module.code
     edits: list[tuple[int, int, str]] = []  # start, end, replacement
@@ -87,7 +42,12 @@ def instrument(module: Module, guards: dict[str, Guardable], everything: bool) -
         if name in guards or (name is None and guards):
             end = closing(code, call.end()) + 1
             edits += [(call.start(), call.start(), "("), (end, end, f" - {GUARD}u)")]
-    helpers = ""
+    helpers = "\nvar<private> wgslock_strayed: bool;"
+    if witness is not None:
+        body = module.functions[entry]
+        exits = [*(found.start() for found in _RETURN.finditer(code, body.start, body.end)), body.end]
+        edits += [(at, at, f" if (wgslock_strayed) {{ {WITNESS} = 1u; }} ") for at in exits]
+        helpers += f"\n@group(0) @binding({witness}) var<storage, read_write> {WITNESS}: u32;"
     for name, guard in guards.items():
         variable = module.variables[name]
         if guard.fixed:
@@ -100,6 +60,7 @@ def instrument(module: Module, guards: dict[str, Guardable], everything: bool) -
             f" let wgslock_end = arrayLength(&{name}{guard.member and '.'}{guard.member}) - {GUARD}u;"
             f" let wgslock_n = {f'{guard.fixed}u' if guard.fixed else 'wgslock_end'};"
             f" let wgslock_past = select(wgslock_i - wgslock_n, {GUARD - 2}u, wgslock_i - wgslock_n > {GUARD - 2}u);"
+            " wgslock_strayed |= wgslock_i >= wgslock_n;"
             " return select(wgslock_end + 1u + wgslock_past, wgslock_i, wgslock_i < wgslock_n); }"
         )
     parts, at = [], 0

@@ -6,6 +6,8 @@ _COMMENT = re.compile(r"//[^\n]*|/\*")
 _BLOCK_EDGE = re.compile(r"/\*|\*/")
 _PAIRS = {opener: re.compile(f"[{re.escape(opener + closer)}]") for opener, closer in ("()", "[]", "{}")}
 _PUNCTUATION = re.compile(r"<<|[(),<>\[\]]")
+_ACCESSOR = re.compile(r"\s*(?:\.\s*\w+|(\[))")
+_ASSIGNMENT = re.compile(r"\s*=(?!=)")
 _NEEDS_F16 = re.compile(r"\bf16\b|(?<![\w.])(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?h\b")
 _ENABLE = re.compile(r"\benable\s+([\w\s,]+);")
 
@@ -32,6 +34,13 @@ def closing(code: str, at: int) -> int:
         if not depth:
             return found.start()
     return len(code)
+
+
+def is_assigned(code: str, at: int) -> bool:
+    """Whether any members and indices from `at` on are followed by a plain `=`."""
+    while found := _ACCESSOR.match(code, at):
+        at = closing(code, found.end() - 1) + 1 if found[1] else found.end()
+    return bool(_ASSIGNMENT.match(code, at))
 
 
 def split_list(code: str) -> list[str]:

@@ -1,0 +1,116 @@
+"""A program is compiled; or what the compiler said is turned into a fault."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from wgslock.base.errors import MachineFault
+from wgslock.gpu.device import COMPUTE, Device
+from wgslock.gpu.job import Fault
+from wgslock.gpu.programs import Program, Reflection
+from wgslock.plan.model import Bound, Tensor
+from wgslock.read.profiles import PACKED_DOT
+from wgslock.wgsl.source import split_list, without_enable
+from wgslock.wgsl.zeroing import with_zeroing
+
+_ACCESS = {"write": "write-only", "read": "read-only", "read_write": "read-write"}
+_SAMPLED = {"u32": "uint", "i32": "sint"}
+_PLACE = re.compile(r"(?:┌─ \w*|WGSL: )?:(\d+):\d+")
+_NOISE = re.compile(r"^\s*(Validation Error|Caused by:|In wgpu\w+|- While .*|[┌│].*|\d+ │.*|\^+|)\s*$")
+_UNCHECKED = "so its limits cannot be checked on wgpu. Simplify that, or set `runtime: dawn`, which checks them itself."
+_zeroed = lru_cache(maxsize=512)(with_zeroing)
+
+
+def _layout_entry(bound: Bound, found: Reflection, tensor: Tensor | None) -> tuple[str, tuple[Any, ...]]:
+    if bound.sampler:
+        linear = "linear" in (bound.sampler.mag_filter, bound.sampler.min_filter)
+        return "sampler", (("type", "filtering" if linear else "non-filtering"),)
+    variable = found.variables.get((bound.group, bound.binding))
+    if not (variable and tensor and tensor.texture):
+        return "buffer", (("type", bound.kind),)
+    resolved = found.module.resolved
+    arguments = [*map(resolved, split_list(resolved(variable.type).partition("<")[2][:-1])), "", ""]
+    if bound.kind == "storage-texture":
+        return "storage_texture", (("format", tensor.texture), ("access", _ACCESS.get(arguments[1], "write-only")))
+    return "texture", (("sample_type", _SAMPLED.get(arguments[0], "float32" if "32" in tensor.texture else "float")),)
+
+
+def compile_program(device: Device, program: Program, tensors: dict[str, Tensor]) -> tuple[Any, list[Any]]:
+    """The pipeline, and the layout of each of its bind groups."""
+    step, found, built = program.step, program.reflection, program.reflection.module.text
+    for feature in sorted(found.features - {PACKED_DOT} - device.features):
+        raise MachineFault(
+            f"{device.target.name} lacks {feature}. Choose another adapter, or list the variant under `untested`."
+        )
+    entries = tuple((b.group, b.binding, *_layout_entry(b, found, tensors.get(b.resource))) for b in step.bindings)
+    unzeroed = program.strict and device.target.runtime == "wgpu" and "workgroup" in {v.space for v in found.used}
+    try:
+        text = _zeroed(program.text, step.entry) if unzeroed else program.text
+        compiled = _pipeline(device, built, text, step.entry, step.constants, entries)
+    except device.error as error:
+        complaint = str(error)
+    else:
+        if found.unknown and device.target.runtime == "wgpu":
+            raise Fault("limit", f"in pass {step.id}, {found.unknown}, {_UNCHECKED}")
+        return compiled
+    try:  # the user is shown what the compiler says of their own text, not of the guarded one
+        _pipeline(device, built, built, step.entry, step.constants, entries)
+    except device.error as error:
+        raise wgsl_fault(str(error), step.shader, built, device.target.runtime) from None
+    message = f"the shader compiles, but not with guards: {_gist(complaint)}."
+    raise Fault("wgsl", f"{message} Set `guard: false` on its ports, and report this.", file=step.shader)
+
+
+def _module(device: Device, text: str) -> Any:
+    if device.target.runtime == "wgpu" and "subgroups" in text:  # which runs the builtins, and rejects the directive
+        text = without_enable(text, "subgroups")
+    return device.handle.create_shader_module(code=text)
+
+
+@lru_cache(maxsize=256)
+def _pipeline(
+    device: Device, built: str, text: str, entry: str, constants: Any, entries: tuple[Any, ...]
+) -> tuple[Any, list[Any]]:
+    """`text` is `built` after any rewrite, which may have made it valid, as by converting an index."""
+    gpu, module = device.handle, _module(device, built)
+    groups = range(max((entry[0] + 1 for entry in entries), default=0))
+    layouts = [_group_layout(device, tuple(entry[1:] for entry in entries if entry[0] == group)) for group in groups]
+    stage = {
+        "module": module if text == built else _module(device, text),
+        "entry_point": entry,
+        "constants": dict(constants),
+    }
+    return gpu.create_compute_pipeline(
+        layout=gpu.create_pipeline_layout(bind_group_layouts=layouts), compute=stage
+    ), layouts
+
+
+@lru_cache(maxsize=256)
+def _group_layout(device: Device, entries: tuple[Any, ...]) -> Any:
+    wide = "float" if "float32-filterable" in device.features else "unfilterable-float"
+    described = [
+        {
+            "binding": binding,
+            "visibility": COMPUTE,
+            kind: {key: wide if value == "float32" else value for key, value in rest},
+        }
+        for binding, kind, rest in entries
+    ]
+    return device.handle.create_bind_group_layout(entries=described)
+
+
+def _gist(complaint: str) -> str:
+    lines = [line.strip() for line in complaint.splitlines() if not _NOISE.match(line)]
+    if "Error while parsing WGSL" in complaint:
+        lines = [lines[0].partition("error: ")[2] or lines[0]]
+    return "; ".join(dict.fromkeys(lines[:4])).replace("Shader '' ", "")[:600].rstrip(". ")
+
+
+def wgsl_fault(complaint: str, shader: str, text: str, runtime: str) -> Fault:
+    lines = text.split("\n")
+    # naga points at the function first, and underlines the expression further down.
+    marked = re.findall(r"(\d+) │.*\n\s*│[^\n]*\^", complaint) or _PLACE.findall(complaint)[:1]
+    line = min(int(marked[-1]), len(lines)) if marked else None
+    excerpt = f"\n{shader}:{line} | {lines[line - 1].strip()[:200]}" if line else ""
+    step = "Correct the WGSL" + ("; if Chrome accepts it, set `runtime: dawn`" if runtime == "wgpu" else "")
+    return Fault("wgsl", f"{runtime} rejects the shader: {_gist(complaint)}.{excerpt}\n{step}.", file=shader, line=line)
