@@ -123,6 +123,17 @@ PROJECTS = {
     ),
     "wide": project("if (i < N) { y[i].x = x[i].x; y[i].y = x[i].y; }", "x", dtype="int64"),
     "halves": declaring("if (i < N) { y[2u * i] = 0h; y[2u * i + 1u] = 0h; }", "x * 0", y="array<f16>"),
+    "flags": project(
+        "if (i < N) { {% if first %}t[i] = 0;{% else %}y[i] = t[i] & 4;{% endif %} }", "x * 0", passes=TWO_PASSES
+    ),
+    "indirect": project(
+        "{% if first %}t[0] = 2u; t[1] = 1u; t[2] = 1u;{% else %}if (i < N) { y[i] = x[i]; }{% endif %}",
+        "x",
+        port=", init: zero",
+        passes=TWO_PASSES.replace("int32, shape: shapes.x", "uint32, shape: 3").replace(
+            "[t, y], dispatch: {x: 2}", "[x, y], dispatch: {indirect: t}"
+        ),
+    ),
     "length": project("if (i < arrayLength(&y)) { y[i] = x[arrayLength(&x) - 1u - i]; }", "x[::-1]"),
     "two": project(
         "if (i < N) { {% if first %}t[i] = x[i] & 0;{% else %}y[i] = t[i] + 1;{% endif %} }",

@@ -129,6 +129,17 @@ FAULTS = {
     "reads past the end in a minimum, and returns": Fault(
         "least of pairs", [(S, "min(i + 1u, N - 1u)]); }", "i + 1u]); return; } return;")], "out-of-bounds", "y[100000]"
     ),
+    "tests a bit that was not written": Fault("flags", [(S, "t[i] = 0;", "t[i / 2u] = 0;")], "unwritten", "y[35]"),
+    "writes past an array that a phony use keeps": Fault(
+        "rows", [(S, COPY, "_ = &y; y[i] = x[i % N];")], "out-of-bounds", "`y`"
+    ),
+    "an indirect dispatch that is partly unwritten": Fault(
+        "indirect", [(S, "t[1] = 1u;", "")], "unwritten", "x, y and z"
+    ),
+    "an indirect dispatch over the limit": Fault("indirect", [(S, "= 2u", "= 70000u")], "limit", "[70000, 1, 1]"),
+    "an indirect dispatch past its buffer": Fault(
+        "indirect", [(K, "indirect: t", "indirect: t, offset: 4")], "launch", "byte 4"
+    ),
     "a word out of range": Fault("bytes", [(S, " & 255u", "")], "range", "outside the range of uint8"),
     "a race": Fault("count", RACE, "race", "disagrees with itself", ("verify-golden", "--repeat", "20")),
     "a missing barrier": Fault("tile", [(S, "workgroupBarrier();", "")], None, "`y`"),

@@ -60,9 +60,6 @@ UNUSUAL = {
     "a pointer's name used again": declaring(
         "let p = &y; { let p = array(1, 2); if (i < N) { y[i] = p[1]; } } if (i < N) { (*p)[i] += x[i]; }", "x + 2"
     ),
-    "a fixed array that is loaded whole": declaring(
-        "var all = x; if (i < N) { y[i] = all[i]; }", "x", x="array<i32, 70>"
-    ),
     "an id with a suffix": declaring(
         "if (i < N) { y[i] = x[i] * K; }", "x * 5", "@id(7u) override K: i32;", more=", constants: {K: 5}"
     ),

@@ -13,6 +13,8 @@ BODIES = [
     "y[i] = x[j] * x[j];",
     "y[i] = T(x[j] < x[i]); return;",
     "let p = &x; y[i] = min(x[i], (*p)[j]);",
+    "y[i] = T(bitcast<u32>(x[j]) & 1u);",
+    "y[i] = T(x[j] > T(1) && x[j] < T(100));",
     "y[j] = x[i];",
     "y[j] += x[i];",
     "y[j] = min(y[j], x[i]);",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from wgslock.gpu.job import RACE, Fault, Job, Seen
 from wgslock.gpu.piece import Piece, saved
-from wgslock.gpu.resources import FILLS
+from wgslock.gpu.resources import ECHO, FILLS
 from wgslock.gpu.results import Result, Results, Trail
 from wgslock.gpu.runs import Event, Open, failure, prepared, staged
 from wgslock.gpu.stage import Stage
@@ -76,13 +76,15 @@ def _examine(job: Job, stage: Stage, results: Results, piece: Piece) -> Result:
     if job.against == "first" and not piece.wants and first.readable:
         piece.wants["passing run"] = list(first.arrays)
     steady(first, job.repeat - 1)
-    unaffected = stage.read_no_fill() and not first.holds_poison(stage.narrowest)
-    for fill in () if unaffected else FILLS[1:]:
-        if (refilled := execute(guards=fill, poison=fill)).agrees(first):
+    strayed, poisoned = stage.may_have_strayed, stage.may_read_poison or first.holds_poison(stage.narrowest)
+    refills = [{"guards": fill, "poison": fill} for fill in FILLS[1:] if strayed or poisoned]
+    for fills in refills + [{"guards": ECHO}] * strayed:
+        if (refilled := execute(**fills)).agrees(first):
             continue
         # Chance, the guards or the poison made the two differ. Each is tried alone, more than once.
         steady(first, 3)
-        for filled, (kind, message, says) in _CAUSES.items():
+        for filled, fill in fills.items():
+            kind, message, says = _CAUSES[filled]
             if not (other := steady(execute(**{filled: fill}), 2, **{filled: fill})).agrees(first):
                 raise Fault(kind, message, differences=first.contrast(other, says))
         raise Fault("race", RACE, differences=first.contrast(refilled, "vary"))

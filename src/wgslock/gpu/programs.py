@@ -38,6 +38,12 @@ class Reflection:
         except Unknown as error:
             self.unknown = str(error)
 
+    def is_storage_array(self, slot: Slot) -> bool:
+        variable = self.variables.get(slot)
+        return bool(
+            variable and variable.space == "storage" and self.module.resolved(variable.type).startswith("array")
+        )
+
 
 reflect = lru_cache(maxsize=512)(Reflection)
 
@@ -89,6 +95,11 @@ def prepare(step: Step, text: str, tensors: dict[str, Tensor], profiles: list[Pr
                 margins[slot] = GUARD * guard.stride
             else:
                 notes.append(f"`{bound.resource}` fills a whole binding in some case, and is not guarded there")
+        elif guarded and tensor and tensor.guard and found.is_storage_array(slot):
+            notes.append(f"`{bound.resource}` is not guarded: its fixed-length array is used other than by an index")
+    if step.indirect and not step.skipped and tensors[step.indirect[0]].size < step.indirect[1] + 12:
+        message = f"`{step.indirect[0]}` does not hold three words from byte {step.indirect[1]}"
+        raise Fault("launch", f"in pass {step.id}, {message}. Enlarge it, or lower `offset`.")
     witness = _witness_slot(step, found, profiles[0]) if margins else None
     result = _guarded(found, tuple(margins), step.entry, witness) if margins else text
     if result is None:

@@ -11,9 +11,19 @@ from wgslock.wgsl.layout import round_up
 
 # The byte that unwritten memory and guards are made of, in each execution of a run. As numbers, the
 # first two are huge and finite, one of each sign: a sum, a maximum or a minimum shows them, and a
-# product with zero does not. Zero shows what a huge value absorbs, such as a square or a `+=`.
-FILLS = 0x7B, 0xFB, 0
+# product with zero does not. Between them they set every bit. Zero shows what a huge value absorbs,
+# such as a square or a `+=`.
+FILLS = 0x7B, 0xF7, 0
+ECHO = -1  # a guard that repeats its buffer's last elements, as a browser that clamps an index would
 _TEXTURE_COPIES, _TEXTURE_SAMPLED, _TEXTURE_STORAGE = 0x3, 0x4, 0x8
+
+
+def guard_bytes(fill: int, margin: int, data: Array | None, index: int) -> bytes:
+    """Each buffer's guard holds other low bytes, by its index, so that copying one into another shows."""
+    if fill == ECHO and data is not None:
+        return np.resize(data[-margin:], margin).tobytes()
+    low = (0x11 + 2 * index) & 0xFF
+    return bytes({FILLS[0]: (low, fill), FILLS[1]: (low ^ 0xFF, fill)}.get(fill, (0, 0))) * (margin // 2)
 
 
 class Buffer:
@@ -30,9 +40,8 @@ class Buffer:
         else:
             self._device.write(self.handle, 0, data)
 
-    def arm(self, fill: int, writable: bool) -> None:
-        """Each buffer's guard holds other low bytes, so that copying one into another shows."""
-        guard = bytes([fill and (0x11 + 2 * self._index + fill) & 0xFF, fill and fill - 1]) * (self.margin // 2)
+    def arm(self, fill: int, data: Array | None, writable: bool) -> None:
+        guard = guard_bytes(fill, self.margin, data, self._index)
         if guard and (writable or guard != self.guard):
             self._device.write(self.handle, self.size, guard)
         self.guard = guard
@@ -64,7 +73,7 @@ class Texture:
         data = np.full(self.tensor.size, poison, np.uint8) if data is None else data
         self._device.queue.write_texture({"texture": self.handle}, data, {"bytes_per_row": self._row}, self._extent)
 
-    def arm(self, fill: int, writable: bool) -> None:
+    def arm(self, fill: int, data: Array | None, writable: bool) -> None:
         pass
 
     def binding(self, margin: int) -> Any:

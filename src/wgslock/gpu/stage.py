@@ -9,12 +9,14 @@ import numpy as np
 from msgspec.structs import asdict
 
 from wgslock.data.storage import Array
+from wgslock.gpu import limits
 from wgslock.gpu.device import STORAGE, UNIFORM, Device
 from wgslock.gpu.job import Fault
 from wgslock.gpu.pipelines import compile_program
 from wgslock.gpu.programs import Program
-from wgslock.gpu.resources import FILLS, Buffer, Resource, Texture
-from wgslock.plan.model import Bound, Call, Run, Tensor
+from wgslock.gpu.resources import FILLS, Buffer, Resource, Texture, guard_bytes
+from wgslock.plan.model import Bound, Call, Run, Step, Tensor
+from wgslock.read.profiles import Profile
 from wgslock.read.schema import Source
 from wgslock.wgsl.guards import WITNESS
 
@@ -44,7 +46,7 @@ class Stage:
         self._resources: dict[str, Resource] = {}
         self._loaded: set[str] = set()  # the inputs that hold their data
         self._work: list[tuple[Any, list[Any], Program]] = []
-        self._value_guards: list[tuple[Any, int, int]] = []  # of each bound value: buffer, offset, size
+        self._value_guards: list[tuple[Any, bytes, int]] = []  # of each bound value: its buffer, data and margin
         self._written: set[str] = set()
         self._scratch: set[str] = set()
         self._strayed = False  # into a guard, in the last execution
@@ -86,7 +88,7 @@ class Stage:
             return self._resources[bound.resource].binding(margin)
         usage = UNIFORM if bound.kind == "uniform" else STORAGE
         buffer = self.device.buffer(len(bound.data) + margin, usage, bound.data)
-        self._value_guards += [(buffer, len(bound.data), margin)] if margin else []
+        self._value_guards += [(buffer, bound.data, margin)] if margin else []
         return {"buffer": buffer}
 
     def reset(self, encoder: Any, *, guards: int = FILLS[0], poison: int = FILLS[0]) -> None:
@@ -99,29 +101,39 @@ class Stage:
                 self._loaded.discard(name)
             else:
                 self._loaded.add(name)
-            resource.arm(guards, name in self._written)
-        for buffer, offset, margin in self._value_guards:
-            self.device.write(buffer, offset, bytes([guards]) * margin)
+            resource.arm(guards, self._contents.get(name), name in self._written)
+        for buffer, data, margin in self._value_guards:
+            self.device.write(buffer, len(data), guard_bytes(guards, margin, np.frombuffer(data, np.uint8), -1))
 
-    def read_no_fill(self) -> bool:
-        """Whether the last execution is known to have reached no guard, and to have read no poison."""
-        programs = [program for _, _, program in self._work]
-        sourced = (self._resources[name].tensor.source for program in programs for name in program.reads())
-        return not self._strayed and all(program.witnessed for program in programs) and all(sourced)
+    @property
+    def may_have_strayed(self) -> bool:
+        """Whether the last execution may have reached a guard."""
+        return self._strayed or not all(program.witnessed for _, _, program in self._work)
+
+    @property
+    def may_read_poison(self) -> bool:
+        return not all(self._resources[name].tensor.source for _, _, program in self._work for name in program.reads())
 
     @property
     def narrowest(self) -> int:
         """The fewest bytes that the run can store at once."""
         return 2 if any("shader-f16" in program.reflection.features for _, _, program in self._work) else 4
 
-    def dispatch(self, encoder: Any, **options: Any) -> None:
+    def dispatch(self, encoder: Any, log: dict[Any, tuple[Any, int]] | None = None, **options: Any) -> None:
+        """`log` says where to copy the sizes of an indirect dispatch, by its position."""
         work = encoder.begin_compute_pass(**options)
-        for pipeline, groups, program in self._work:
+        for at, (pipeline, groups, program) in enumerate(self._work):
+            source = program.step.indirect
+            indirect = source and (self._resources[source[0]].handle, source[1])
+            if log and indirect:
+                work.end()
+                encoder.copy_buffer_to_buffer(*indirect, *log[at], 12)
+                work = encoder.begin_compute_pass()
             work.set_pipeline(pipeline)
-            for at, group in enumerate(groups):
-                work.set_bind_group(at, group)
-            if indirect := program.step.indirect:
-                work.dispatch_workgroups_indirect(self._resources[indirect[0]].handle, indirect[1])
+            for index, group in enumerate(groups):
+                work.set_bind_group(index, group)
+            if indirect:
+                work.dispatch_workgroups_indirect(*indirect)
             else:
                 work.dispatch_workgroups(*program.step.dispatch)
         work.end()
@@ -129,38 +141,49 @@ class Stage:
     @contextmanager
     def execute(self, *, guards: int = FILLS[0], poison: int = FILLS[0]) -> Iterator[list[Array]]:
         """Run once. Yields each output's bytes, which are mapped memory: copy what must last."""
+        inputs = [name for name in sorted(self._written) if name not in (*self._outputs, *self._scratch)]
+        whole = {name: self._resources[name] for name in (*self._outputs, *inputs, *{WITNESS} & self._written)}
+        guarded = [r for name in sorted(self._written) if isinstance(r := self._resources[name], Buffer) and r.margin]
+        indirect = {at: program.step for at, (_, _, program) in enumerate(self._work) if program.step.indirect}
+        # What is read back: contents by name, guards by their buffer, and indirect sizes by position.
+        sizes: dict[Any, int] = {name: resource.read_size for name, resource in whole.items()}
+        sizes |= {buffer: buffer.margin for buffer in guarded} | dict.fromkeys(indirect, 12)
+        places = dict(zip(sizes, self.device.staging(list(sizes.values())), strict=True))
         encoder = self.device.handle.create_command_encoder()
         self.reset(encoder, guards=guards, poison=poison)
-        self.dispatch(encoder)
-        inputs = [name for name in sorted(self._written) if name not in (*self._outputs, *self._scratch)]
-        whole = [self._resources[name] for name in (*self._outputs, *inputs, *{WITNESS} & self._written)]
-        guarded = [r for name in sorted(self._written) if isinstance(r := self._resources[name], Buffer) and r.margin]
-        sizes = [resource.read_size for resource in whole] + [buffer.margin for buffer in guarded]
-        places = self.device.staging(sizes)
-        for resource, place in zip(whole, places, strict=False):
-            resource.copy_out(encoder, *place)
-        for buffer, place in zip(guarded, places[len(whole) :], strict=True):
-            encoder.copy_buffer_to_buffer(buffer.handle, buffer.size, *place, buffer.margin)
+        self.dispatch(encoder, places)
+        for name, resource in whole.items():
+            resource.copy_out(encoder, *places[name])
+        for buffer in guarded:
+            encoder.copy_buffer_to_buffer(buffer.handle, buffer.size, *places[buffer], buffer.margin)
         self.device.queue.submit([encoder.finish()])
-        ends = {staging: offset + size for (staging, offset), size in zip(places, sizes, strict=True)}
+        ends = {staging: at + sizes[what] for what, (staging, at) in places.items()}
         mapped = {staging: self.device.mapped(staging, end) for staging, end in ends.items()}
         try:
-            read = [mapped[staging][at : at + size] for (staging, at), size in zip(places, sizes, strict=True)]
-            contents = [resource.content(data) for resource, data in zip(whole, read, strict=False)]
-            for buffer, data in zip(guarded, read[len(whole) :], strict=True):
-                if data.tobytes() != buffer.guard:
-                    raise _overrun(buffer.tensor)
-            for name, data in zip(inputs, contents[len(self._outputs) :], strict=False):
-                if not np.array_equal(data, self._contents[name][: len(data)]):
+            read = {what: mapped[staging][at : at + sizes[what]] for what, (staging, at) in places.items()}
+            contents = {name: resource.content(read[name]) for name, resource in whole.items()}
+            for at, step in indirect.items():
+                _hold_indirect(step, read[at].view("<u4").tolist(), self.device.profile)
+            for buffer in (buffer for buffer in guarded if read[buffer].tobytes() != buffer.guard):
+                raise _overrun(buffer.tensor)
+            for name in inputs:
+                if not np.array_equal(contents[name], self._contents[name][: len(contents[name])]):
                     raise Fault(
                         "input-changed",
                         f"the shader changed the input `{name}`. Stop it, or list `{name}` under `outputs` too.",
                     )
-            self._strayed = WITNESS in self._written and bool(contents[-1].any())
-            yield contents[: len(self._outputs)]
+            self._strayed = WITNESS in contents and bool(contents[WITNESS].any())
+            yield [contents[name] for name in self._outputs]
         finally:
             for staging in mapped:
                 staging.unmap()
+
+
+def _hold_indirect(step: Step, sizes: list[int], profile: Profile) -> None:
+    """WebGPU silently skips an indirect dispatch that passes the limit."""
+    if int.from_bytes([FILLS[0]] * 4) in sizes:
+        raise Fault("unwritten", f"pass {step.id} takes its dispatch from words that no pass wrote. Write x, y and z.")
+    limits.hold([("maxComputeWorkgroupsPerDimension", max(sizes), f"the indirect dispatch {sizes}")], profile, step.id)
 
 
 def _overrun(tensor: Tensor) -> Fault:

@@ -10,7 +10,7 @@ from wgslock.wgsl.module import Function, Module
 from wgslock.wgsl.source import is_assigned
 
 _POINTER = re.compile(r"\blet\s+(\w+)\s*=\s*&\s*$")
-_MEASURED = re.compile(r"\barrayLength\s*\(\s*&\s*$")
+_UNTOUCHED = re.compile(r"\b(arrayLength\s*\(|_\s*=)\s*&\s*$")
 
 
 class Guardable(NamedTuple):
@@ -51,7 +51,7 @@ def _indexings(module: Module, function: Function, word: re.Match[str], member: 
         yield index.end() - 1
         return
     before = max(function.start, word.start() - 200), word.start()
-    if _MEASURED.search(code, *before):
+    if _UNTOUCHED.search(code, *before):
         return
     pointer = _POINTER.search(code, *before)
     taken = re.compile(rf"({path})?\s*;").match(code, word.end())
