@@ -2,9 +2,9 @@
 
     python benchmarks/pipeline.py [section ...]
 
-Sections: generated, repository and commands (the default three); scale; cluster.
-A figure is the
-median of whole commands, start-up included. Cold means no result of ours, and no driver's shader cache.
+Sections: generated, repository and commands (the default three); scale; execution; cluster.
+A figure is the median of whole commands, start-up included. Cold means no result of ours, and no
+driver's shader cache.
 """
 
 import compileall
@@ -212,6 +212,12 @@ def scale() -> None:
         )
 
 
+def execution() -> None:
+    head("A cold update-golden", "shaders", "seconds", "its peak, MiB")
+    for size in (SMALL, LARGE, (500, 25)):
+        row(f"{size[0] * size[1] * TUNINGS:,}", accepted(*size).seconds, round(accepted(*size).mebibytes))
+
+
 def cluster() -> None:
     """Each Dask worker has one thread, and compiles every shader that it is sent."""
     from distributed import LocalCluster
@@ -235,6 +241,7 @@ SECTIONS = {
     "repository": repository,
     "commands": commands,
     "scale": scale,
+    "execution": execution,
     "cluster": cluster,
 }
 
