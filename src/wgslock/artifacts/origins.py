@@ -22,7 +22,8 @@ def origins(project: Project, plan: Plan, shaders: Collection[str]) -> dict[str,
         for step in run.steps
         if step.shader in shaders
     }
-    cases = [case for case in kernel.cases if case.spec.name in set(users.values())]
+    needed = set(users.values())
+    cases = [case for case in kernel.cases if case.spec.name in needed]
     if not cases:
         return {}
     planner = Planner(ledger, replace(kernel, cases=cases), traced=True)

@@ -10,7 +10,7 @@ from wgslock.base.errors import BadInput
 from wgslock.wgsl.constants import Unknown
 from wgslock.wgsl.layout import Type
 from wgslock.wgsl.module import Module, Variable
-from wgslock.wgsl.source import is_assigned, split_list
+from wgslock.wgsl.source import is_assigned, split_list, split_type
 
 _SIZE_NAME = re.compile(r"^(n|len|size|total)$|count|length|^num|elem", re.IGNORECASE)
 _SAMPLED = {"u32": "rgba8uint", "i32": "rgba8sint"}
@@ -42,7 +42,7 @@ class _Draft:
 
     def add(self, variable: Variable) -> None:
         name, spelled = variable.name, self.module.resolved(variable.type)
-        arguments = [*split_list(spelled.partition("<")[2][:-1]), "", ""]
+        arguments = [*split_type(spelled)[1], "", ""]
         if spelled == "sampler":
             self.supplies[name] = "{sampler: {magFilter: nearest, minFilter: nearest}}"
         elif variable.space == "uniform":
@@ -70,7 +70,7 @@ class _Draft:
         if type_.tail:
             shape = "[args.n]"
         if inner.startswith("array"):
-            shape, inner = shape if type_.tail else f"[{type_.count}]", split_list(inner.partition("<")[2][:-1])[0]
+            shape, inner = shape if type_.tail else f"[{type_.count}]", split_type(inner)[1][0]
         dtype = _quoted(OF_WGSL.get(self.module.type(inner).scalar, inner))
         atomic = "atomic" in spelled + "".join(members)
         uses = [w for f in self.module.functions.values() for w in self.module.mentions(f) if w[0] == variable.name]

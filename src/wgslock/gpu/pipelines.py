@@ -10,7 +10,7 @@ from wgslock.gpu.job import Fault
 from wgslock.gpu.programs import Program, Reflection
 from wgslock.plan.model import Bound, Tensor
 from wgslock.read.profiles import PACKED_DOT
-from wgslock.wgsl.source import split_list, without_enable
+from wgslock.wgsl.source import split_type, without_enable
 from wgslock.wgsl.zeroing import with_zeroing
 
 _ACCESS = {"write": "write-only", "read": "read-only", "read_write": "read-write"}
@@ -29,7 +29,7 @@ def _layout_entry(bound: Bound, found: Reflection, tensor: Tensor | None) -> tup
     if not (variable and tensor and tensor.texture):
         return "buffer", (("type", bound.kind),)
     resolved = found.module.resolved
-    arguments = [*map(resolved, split_list(resolved(variable.type).partition("<")[2][:-1])), "", ""]
+    arguments = [*map(resolved, split_type(resolved(variable.type))[1]), "", ""]
     if bound.kind == "storage-texture":
         return "storage_texture", (("format", tensor.texture), ("access", _ACCESS.get(arguments[1], "write-only")))
     return "texture", (("sample_type", _SAMPLED.get(arguments[0], "float32" if "32" in tensor.texture else "float")),)

@@ -16,6 +16,7 @@ from wgslock.wgsl.guards import GUARD, WITNESS, instrument
 from wgslock.wgsl.module import Module, Variable
 
 Slot = tuple[int, int]  # group and binding
+INDIRECT_BYTES = 12  # the x, y and z of an indirect dispatch
 
 
 class Reflection:
@@ -97,7 +98,7 @@ def prepare(step: Step, text: str, tensors: dict[str, Tensor], profiles: list[Pr
                 notes.append(f"`{bound.resource}` fills a whole binding in some case, and is not guarded there")
         elif guarded and tensor and tensor.guard and found.is_storage_array(slot):
             notes.append(f"`{bound.resource}` is not guarded: its fixed-length array is used other than by an index")
-    if step.indirect and not step.skipped and tensors[step.indirect[0]].size < step.indirect[1] + 12:
+    if step.indirect and not step.skipped and tensors[step.indirect[0]].size < step.indirect[1] + INDIRECT_BYTES:
         message = f"`{step.indirect[0]}` does not hold three words from byte {step.indirect[1]}"
         raise Fault("launch", f"in pass {step.id}, {message}. Enlarge it, or lower `offset`.")
     witness = _witness_slot(step, found, profiles[0]) if margins else None

@@ -18,6 +18,11 @@ ECHO = -1  # a guard that repeats its buffer's last elements, as a browser that 
 _TEXTURE_COPIES, _TEXTURE_SAMPLED, _TEXTURE_STORAGE = 0x3, 0x4, 0x8
 
 
+def poison_word(width: int) -> int:
+    """What `width` unwritten bytes read as, in a run's first execution."""
+    return int.from_bytes([FILLS[0]] * width)
+
+
 def guard_bytes(fill: int, margin: int, data: Array | None, index: int) -> bytes:
     """Each buffer's guard holds other low bytes, by its index, so that copying one into another shows."""
     if fill == ECHO and data is not None:

@@ -12,7 +12,7 @@ from wgslock.data.compare import summarise
 from wgslock.data.storage import Array
 from wgslock.gpu.job import Fault, Hashes
 from wgslock.gpu.piece import Piece
-from wgslock.gpu.resources import FILLS
+from wgslock.gpu.resources import poison_word
 from wgslock.plan.model import Call
 
 _KEPT = 4  # distinct results in memory at once
@@ -47,7 +47,7 @@ class Result:
         if width not in self._poisoned:
             leaves = (leaf for stored in self.stored for _, leaf in storage.leaves(stored))
             words = (storage.raw_bytes(leaf).view(f"<u{min(width, leaf.itemsize)}") for leaf in leaves)
-            self._poisoned[width] = any(int.from_bytes([FILLS[0]] * each.itemsize) in each for each in words)
+            self._poisoned[width] = any(poison_word(each.itemsize) in each for each in words)
         return self._poisoned[width]
 
     @cached_property

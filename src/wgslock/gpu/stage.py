@@ -13,8 +13,8 @@ from wgslock.gpu import limits
 from wgslock.gpu.device import STORAGE, UNIFORM, Device
 from wgslock.gpu.job import Fault
 from wgslock.gpu.pipelines import compile_program
-from wgslock.gpu.programs import Program
-from wgslock.gpu.resources import FILLS, Buffer, Resource, Texture, guard_bytes
+from wgslock.gpu.programs import INDIRECT_BYTES, Program
+from wgslock.gpu.resources import FILLS, Buffer, Resource, Texture, guard_bytes, poison_word
 from wgslock.plan.model import Bound, Call, Run, Step, Tensor
 from wgslock.read.profiles import Profile
 from wgslock.read.schema import Source
@@ -127,7 +127,7 @@ class Stage:
             indirect = source and (self._resources[source[0]].handle, source[1])
             if log and indirect:
                 work.end()
-                encoder.copy_buffer_to_buffer(*indirect, *log[at], 12)
+                encoder.copy_buffer_to_buffer(*indirect, *log[at], INDIRECT_BYTES)
                 work = encoder.begin_compute_pass()
             work.set_pipeline(pipeline)
             for index, group in enumerate(groups):
@@ -147,7 +147,7 @@ class Stage:
         indirect = {at: program.step for at, (_, _, program) in enumerate(self._work) if program.step.indirect}
         # What is read back: contents by name, guards by their buffer, and indirect sizes by position.
         sizes: dict[Any, int] = {name: resource.read_size for name, resource in whole.items()}
-        sizes |= {buffer: buffer.margin for buffer in guarded} | dict.fromkeys(indirect, 12)
+        sizes |= {buffer: buffer.margin for buffer in guarded} | dict.fromkeys(indirect, INDIRECT_BYTES)
         places = dict(zip(sizes, self.device.staging(list(sizes.values())), strict=True))
         encoder = self.device.handle.create_command_encoder()
         self.reset(encoder, guards=guards, poison=poison)
@@ -181,7 +181,7 @@ class Stage:
 
 def _hold_indirect(step: Step, sizes: list[int], profile: Profile) -> None:
     """WebGPU silently skips an indirect dispatch that passes the limit."""
-    if int.from_bytes([FILLS[0]] * 4) in sizes:
+    if poison_word(4) in sizes:
         raise Fault("unwritten", f"pass {step.id} takes its dispatch from words that no pass wrote. Write x, y and z.")
     limits.hold([("maxComputeWorkgroupsPerDimension", max(sizes), f"the indirect dispatch {sizes}")], profile, step.id)
 

@@ -16,6 +16,7 @@ from wgslock.read.variants import Pass
 from wgslock.wgsl import layout
 from wgslock.wgsl.constants import Unknown
 from wgslock.wgsl.module import Module, Variable
+from wgslock.wgsl.source import split_type
 
 _SPACES = {"storage": "storage, read_write", "read-only-storage": "storage, read", "uniform": "uniform"}
 _ENCODER = json.JSONEncoder(separators=(",", ":"))
@@ -121,7 +122,7 @@ def _bound(step: Pass, module: Module, variable: Variable, scope: Scope, tensors
         kind = "uniform" if variable.space == "uniform" else "storage" if variable.writable else "read-only-storage"
     else:
         kinds = {"sampler": "sampler", "texture_2d": "texture", "texture_storage_2d": "storage-texture"}
-        if not (kind := kinds.get(module.resolved(variable.type).partition("<")[0].strip(), "")):
+        if not (kind := kinds.get(split_type(module.resolved(variable.type))[0], "")):
             raise ValueError(f"`{name}` is a {variable.type}. Use buffers, 2-D textures and samplers")
     group, binding = module.slot(variable)
     if kind == "sampler" and isinstance(given, Sampler):

@@ -10,7 +10,7 @@ import re
 
 from wgslock.wgsl.arrays import Guardable
 from wgslock.wgsl.module import Module
-from wgslock.wgsl.source import closing, split_list
+from wgslock.wgsl.source import closing, split_type
 
 GUARD = 16
 WITNESS = "wgslock_witness"
@@ -51,7 +51,8 @@ def instrument(
     for name, guard in guards.items():
         variable = module.variables[name]
         if guard.fixed:
-            element = " ".join(split_list(module.resolved(variable.type).partition("<")[2][:-1])[0].split())
+            _, arguments = split_type(module.resolved(variable.type))
+            element = " ".join(arguments[0].split())
             lines = "\n" * variable.type.count("\n")
             edits.append((variable.type_at, variable.type_at + len(variable.type), f"array<{element}>{lines}"))
         # The guard's first element is passed over: it shares bytes with a tensor that is no whole number of them.

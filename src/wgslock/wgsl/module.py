@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from wgslock.wgsl import layout
 from wgslock.wgsl.constants import Unknown, evaluate
 from wgslock.wgsl.layout import Type
-from wgslock.wgsl.source import closing, split_list, without_comments
+from wgslock.wgsl.source import closing, split_list, split_type, without_comments
 
 _START = re.compile(r"[\s;]*(?:@\s*(\w+)\s*|(\w+)|\S)")
 _ATTRIBUTE = re.compile(r"\s*@\s*(\w+)\s*")
@@ -140,8 +140,7 @@ class Module:
             return self.type(f"{short[1]}<{_SUFFIXES[short[2]]}>")
         if plain := layout.scalar(spelling):
             return plain
-        head, _, rest = spelling.partition("<")
-        head, arguments = head.strip(), split_list(rest.removesuffix(">"))
+        head, arguments = split_type(spelling)
         if arguments and head == "atomic":
             return self.type(arguments[0])
         if arguments and head == "array":

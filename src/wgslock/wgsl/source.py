@@ -57,6 +57,12 @@ def split_list(code: str) -> list[str]:
     return [part for part in (*parts, code[start:].strip()) if part]
 
 
+def split_type(spelling: str) -> tuple[str, list[str]]:
+    """A type's name, and the arguments in its angle brackets."""
+    name, _, rest = spelling.strip().partition("<")
+    return name.strip(), split_list(rest.removesuffix(">"))
+
+
 def enabled(code: str) -> set[str]:
     """The extensions that comment-free code enables."""
     return {name for names in _ENABLE.findall(code) for name in split_list(names)}

@@ -7,7 +7,7 @@ memory first, as a browser's compiler does. No line moves.
 import re
 
 from wgslock.wgsl.module import Module
-from wgslock.wgsl.source import closing, split_list
+from wgslock.wgsl.source import closing, split_list, split_type
 
 _INDEX = re.compile(r"@\s*builtin\s*\(\s*local_invocation_index\s*,?\s*\)\s*(\w+)")
 _ATTRIBUTES = re.compile(r"@\s*\w+\s*(\([^()]*(\([^()]*\)[^()]*)*\))?")
@@ -16,9 +16,9 @@ _ATTRIBUTES = re.compile(r"@\s*\w+\s*(\([^()]*(\([^()]*\)[^()]*)*\))?")
 def _cleared(module: Module, place: str, spelling: str, lane: str = "0u", lanes: str = "1u") -> str:
     """Statements that zero `place`. Threads share its outermost array, where `lane` is given."""
     spelling = module.resolved(spelling)
-    head, _, rest = (part.strip() for part in spelling.partition("<"))
+    head, arguments = split_type(spelling)
     if head == "array":
-        element, count = split_list(rest[:-1])
+        element, count = arguments
         at = f"wgslock_{place.count('[')}"
         body = _cleared(module, f"{place}[{at}]", element)
         return f"for (var {at} = {lane}; {at} < u32({count}); {at} += {lanes}) {{ {body} }}"
