@@ -13,9 +13,11 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+from support import REPOSITORY, Sandbox
+
 import wgslock.api
 
-REPOSITORY = Path(__file__).parent.parent
+LEFTOVERS = shutil.ignore_patterns("build", ".wgslock", "__pycache__")
 SCRAPS = [
     *"{}[](),:#&*!|>'\"%@\\\t\n-~?.<=/$",
     *[
@@ -108,16 +110,23 @@ def broken(text, draw):
     return "".join(tokens)
 
 
+def small_examples(folder):
+    """`slice` makes a launch of each element of the longest prefix sum, which would take as long as a hang."""
+    examples = shutil.copytree(REPOSITORY / "examples", folder / "examples", ignore=LEFTOVERS)
+    Sandbox(examples / "prefix_sum").edit("variants/prefix_sum.yaml", "10000", "600").passes("update-golden")
+    return sorted(examples.glob("*/"))
+
+
 def main(folder, seed, count):
     resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))  # workers inherit it
     draw, codes, work = random.Random(seed), Counter(), folder / "work"
-    seeds = [*sorted((REPOSITORY / "examples").glob("*/")), *[REPOSITORY / "tests/released/0.1.0"] * 3]
+    seeds = [*small_examples(folder), *[REPOSITORY / "tests/released/0.1.0"] * 3]
     (work / "variants").mkdir(parents=True)
     with wgslock.api.load(work) as project:
         for attempt in range(count):
             faulthandler.dump_traceback_later(120, exit=True)
             shutil.rmtree(work)
-            shutil.copytree(draw.choice(seeds), work, ignore=shutil.ignore_patterns("build", ".wgslock", "__pycache__"))
+            shutil.copytree(draw.choice(seeds), work, ignore=LEFTOVERS)
             (work / "pyproject.toml").write_text("[tool.wgslock]\ntimeout = 3\n")
             files = sorted(path for path in work.rglob("*") if path.is_file() and path.suffix != ".npy")
             file = draw.choice(files + [path for path in files if path.suffix == ".yaml"] * len(files))
