@@ -96,6 +96,24 @@ def test_the_gate_gives_the_percentage_of_the_sources_as_they_are(gappy):
     assert gappy.passes("verify-golden").report["kernels"]["k"]["coverage"]["lines"] == 15
 
 
+@pytest.mark.parametrize("commands", [["verify-golden"], ["build", "verify-golden"]])
+def test_the_gate_renders_again_for_the_percentage_only_after_a_plain_build(sandbox, commands):
+    hook = """def render(path, values):
+    print("rendering")
+    return path.read_text(), []
+"""
+    files = project(COPY, "x")
+    sandbox.write(files).passes("update-golden")
+    shader = next((sandbox.root / "build/k/wgsl").iterdir()).read_text()
+    sandbox.write({K: files[K] + "render: hook.py:render\n", S: shader, "hook.py": hook})
+    printed = "".join(sandbox.passes(command).text for command in commands)
+    assert "100% of lines covered" in printed
+    assert printed.count("rendering") == len(commands)
+    printed = sandbox.write({R: files[R] + "\n# edited\n"}).passes("verify-golden").text
+    assert "100% of lines covered" in printed
+    assert "rendering" not in printed
+
+
 def test_shards_merge_to_the_whole_percentage(gappy):
     gappy.edit(S, "{ return; }", "{\n return;\n}").passes("update-golden")  # a line that only one case reaches
     for shard in (1, 2):

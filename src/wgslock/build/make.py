@@ -15,7 +15,9 @@ from wgslock.build.digests import DIGESTS, digest, format_digests
 from wgslock.build.freshness import Built, build_settings
 from wgslock.build.index import format_index
 from wgslock.build.package import Packager
+from wgslock.build.source_map import save_source_map
 from wgslock.kernels.planning.planner import Planner
+from wgslock.kernels.planning.shaders import Shaders
 from wgslock.kernels.reading.kernel import Kernel, read_kernel
 from wgslock.model.findings import Finding, Kind, Outcome, plain
 from wgslock.model.plan import Plan
@@ -26,6 +28,7 @@ class BuildFiles:
     """A kernel's build, in memory."""
 
     plan: Plan
+    shaders: Shaders
     files: dict[str, bytes]  # all but metadata.json
     digests: dict[str, bytes]
     metadata: dict[str, Any] | None
@@ -33,10 +36,10 @@ class BuildFiles:
     unloadable: str
 
 
-def make(ledger: Ledger, name: str, file: str) -> BuildFiles:
+def make(ledger: Ledger, name: str, file: str, *, traced: bool = False) -> BuildFiles:
     """Build a kernel in memory. Nothing is written."""
     kernel = read_kernel(ledger, name, file)
-    planner = Planner(ledger, kernel)
+    planner = Planner(ledger, kernel, traced=traced)
     plan, texts = planner.plan(), planner.shaders.texts
     if kernel.spec.capture:
         from wgslock.build.captured import with_captured_shaders
@@ -63,9 +66,8 @@ def make(ledger: Ledger, name: str, file: str) -> BuildFiles:
         files[f"wgsl/{shader}"] = text
         digests[f"wgsl/{shader}"] = plan.shaders[shader].sha256
     files[DIGESTS] = format_digests(digests)
-    return BuildFiles(
-        plan, files, digests | {DIGESTS: sha256(files[DIGESTS]).digest()}, package_metadata, outcome, unloadable
-    )
+    digests[DIGESTS] = sha256(files[DIGESTS]).digest()
+    return BuildFiles(plan, planner.shaders, files, digests, package_metadata, outcome, unloadable)
 
 
 def case_notes(plan: Plan) -> list[str]:
@@ -111,12 +113,14 @@ def _outcome(kernel: Kernel, plan: Plan) -> Outcome:
     return Outcome(counts=counts, findings=findings, notes=notes, untested=plan.untested, skipped=plan.skipped)
 
 
-def build(project: ProjectConfig, name: str, file: str, commit: str | None) -> Built:
-    """Build a kernel into its folder, writing only the files that differ."""
+def build(project: ProjectConfig, name: str, file: str, commit: str | None, *, traced: bool) -> Built:
+    """Build a kernel into its folder, writing only the files that differ. `traced` saves its source map too."""
     state, settings = folder.state_folder(name), build_settings(project, file)
     previous = Stamp(project, f"{state}/build", settings)
     ledger = Ledger(project)
-    made = make(ledger, name, file)
+    made = make(ledger, name, file, traced=traced)
+    if traced and made.outcome["counts"]["runs"]:
+        save_source_map(ledger, made.plan, made.shaders)
     sources = [path for path, (_, found) in ledger.files.items() if found and not path.startswith(".wgslock/")]
     if made.metadata:
         data = metadata.with_provenance(made.metadata, commit, metadata.is_dirty(project, commit, sources))

@@ -13,13 +13,15 @@ from wgslock.build.freshness import Built
 _PARALLEL_BYTES = 8000  # of kernel files, below which starting processes costs more than it saves
 
 
-def build_one(project: ProjectConfig, name: str, file: str, commit: str | None) -> Built | Problem:
+def build_one(
+    project: ProjectConfig, name: str, file: str, commit: str | None, traced: bool = False
+) -> Built | Problem:
     from wgslock.build.make import build
 
     collecting = gc.isenabled()
     gc.disable()  # a plan is many small objects, and no cycles
     try:
-        return build(project, name, file, commit)
+        return build(project, name, file, commit, traced=traced)
     except Problem as problem:
         problem.file = problem.file or file
         return type(problem)(problem.message, problem.file, problem.line)
@@ -45,7 +47,7 @@ def _follow_parent() -> None:
 
 
 def build_all(
-    project: ProjectConfig, stale: dict[str, str], commit: str | None, jobs: int | None
+    project: ProjectConfig, stale: dict[str, str], commit: str | None, jobs: int | None, *, traced: bool
 ) -> Iterator[Built | Problem]:
     import wgslock.build.make  # noqa: F401  (imported once, before any fork)
     from wgslock.base.installation import cores
@@ -53,7 +55,7 @@ def build_all(
     count = min(len(stale), jobs or cores())
     large = sum(os.lstat(project.root / file).st_size for file in stale.values()) > _PARALLEL_BYTES
     if not (count > 1 and large and sys.platform == "linux" and threading.active_count() == 1):
-        yield from (build_one(project, name, file, commit) for name, file in stale.items())
+        yield from (build_one(project, name, file, commit, traced) for name, file in stale.items())
         return
     import multiprocessing
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
@@ -61,7 +63,7 @@ def build_all(
     # Forking is safe here, since this process never opens a device.
     pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _follow_parent)
     try:
-        for future in [pool.submit(build_one, project, name, file, commit) for name, file in stale.items()]:
+        for future in [pool.submit(build_one, project, name, file, commit, traced) for name, file in stale.items()]:
             try:
                 yield future.result()
             except BrokenExecutor:

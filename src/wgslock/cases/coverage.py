@@ -44,7 +44,7 @@ class Coverage:
         self._texts |= {name: line_map.source(name) for name in files}
         for shader, reach in reaches.items():
             self._add_directions(line_map, shader, reach)
-        for origin, fragments in line_map.fragments().items():
+        for origin, fragments in line_map.fragments.items():
             known = self._fragments[origin]
             known |= {position: rendered or known.get(position, False) for position, rendered in fragments.items()}
         return files

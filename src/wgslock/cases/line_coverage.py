@@ -8,6 +8,7 @@ from wgslock.model.coverage import FileCoverage, Files
 from wgslock.model.plan import Run
 from wgslock.model.reach import Reach, pack_numbers, united, unpack_numbers
 from wgslock.runner.simulation_work import SimulationWork
+from wgslock.templating.template import Origin
 from wgslock.wgsl.errors import WgslError
 from wgslock.wgsl.passes.coverage_points import Mark, points_of
 
@@ -39,11 +40,12 @@ def reach_by_shader(line_map: LineMap, work: SimulationWork) -> dict[str, Reach]
 
 def line_coverage(line_map: LineMap, reaches: dict[str, Reach]) -> Files:
     """A source line is executed if any statement that starts on it is, in any shader."""
-    statements, executed = set(), set()
+    statements, executed = set[Origin](), set[Origin]()
     for shader, reach in reaches.items():
-        statements.update([line_map.origin(shader, line) for line in unpack_numbers(reach.statement_lines)])
-        executed.update([line_map.origin(shader, line) for line in unpack_numbers(reach.executed_lines)])
-    fragments = line_map.fragments()
+        origins = {line: line_map.origin(shader, line) for line in unpack_numbers(reach.statement_lines)}
+        statements.update(origins.values())
+        executed.update(map(origins.__getitem__, unpack_numbers(reach.executed_lines)))
+    fragments = line_map.fragments
     files: Files = defaultdict(lambda: FileCoverage(executed=[], never_executed=[], never_rendered=[]))
     for origin in sorted(statements | fragments.keys()):
         file, line = files[origin[0]], origin[1]

@@ -15,7 +15,7 @@ _MAX_MIB = 4.0
 
 
 def run(session: Session) -> None:
-    for plan, cases in selected_cases(session):
+    for plan, cases in selected_cases(session, traced=True):
         with session.blame(plan.kernel):
             _audit_kernel(session, plan, cases)
     sections = session.report.extras.get("audit", {}).values()

@@ -20,7 +20,7 @@ def run(session: Session) -> None:
     minimum, coverage, report = session.options.min or 0, Coverage(), session.report
     if minimum > 100:
         raise BadInput(f"`--min {minimum:g}` is out of range. Give a percentage up to 100.")
-    for plan, cases in selected_cases(session):
+    for plan, cases in selected_cases(session, traced=True):
         with session.blame(plan.kernel):
             _measure(session, plan, cases, coverage)
     if not coverage.kernels:

@@ -19,8 +19,11 @@ if TYPE_CHECKING:
     from wgslock.model.plan import Plan
 
 
-def build_kernels(session: Session) -> dict[str, Built]:
-    """Bring the selected kernels up to date. Those that cannot be built are findings, and are left out."""
+def build_kernels(session: Session, *, traced: bool = False) -> dict[str, Built]:
+    """Bring the selected kernels up to date. Those that cannot be built are findings, and are left out.
+
+    `traced` is for a command that goes on to count lines: it then need not plan a kernel again for its source map.
+    """
     project = session.project
     names, files, commit = project.select(session.options.targets), project.kernels(), commit_of(project.root)
     if session.options.no_cache:  # `capture` and `render` commands run again
@@ -42,7 +45,8 @@ def build_kernels(session: Session) -> dict[str, Built]:
             results[name] = stamp.value
     if stale := {name: files[name] for name in names if name not in results}:
         with closing(Progress("built", len(stale), "kernel", quiet=session.quiet)) as progress:
-            for name, result in zip(stale, build_all(project, stale, commit, session.options.jobs), strict=True):
+            builds = build_all(project, stale, commit, session.options.jobs, traced=traced)
+            for name, result in zip(stale, builds, strict=True):
                 results[name] = result
                 progress.advance()
     built = {}

@@ -21,9 +21,9 @@ from wgslock.runner.validation_work import ValidationWork
 _MANY_RUNS = 1_000  # after simulating this many, the workers are replaced if the software driver comes next
 
 
-def selected_cases(session: Session) -> list[tuple[Plan, list[Case]]]:
+def selected_cases(session: Session, *, traced: bool = False) -> list[tuple[Plan, list[Case]]]:
     """Build, and return each kernel that has runs which the filters match, with the cases of those runs."""
-    plans = plans_of(session, build_kernels(session))
+    plans = plans_of(session, build_kernels(session, traced=traced))
     check_filters(plans.values(), session.options)
     session.report.partial |= session.options.narrowed
     return [(plan, cases) for plan in plans.values() if (cases := narrowed(plan, session.options))]

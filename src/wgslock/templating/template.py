@@ -286,21 +286,24 @@ class Template:
             lines = [line for frame, line in frames if frame.f_code.co_filename == _GENERATED_FILE]
             raise self._error(_describe(error), self._lines[lines[-1] - 1]) from None
 
-    def trace(self, scope: Scope) -> list[Origin]:
-        """The origin of each rendered line. Empty if line marks change the result, as when a template measures text."""
+    def trace(self, scope: Scope, rendered: str) -> list[Origin]:
+        """The origin of each line that `render` gave for this scope.
+
+        Empty if line marks change the result, as when a template measures text.
+        """
         reset_budget()
         try:
             marked = self._render_with_marks(TEMPLATE_HELPERS | scope)
         except (EvalError, RecursionError):
             return []
-        if _LINE_MARK.sub("", marked).count("\n") != self.render(scope).count("\n"):
+        if marked.count("\n") != rendered.count("\n"):
             return []
         # A value that spans lines is marked at its end, so a line with no mark belongs to the next mark.
-        origins, line = [], 1
-        for rendered in reversed(marked.split("\n")):
-            if mark := _LINE_MARK.search(rendered):
-                line = int(mark[1])
-            origins.append(self._origin(line))
+        origins, origin = [], self._origin(1)
+        for line in reversed(marked.split("\n")):
+            if mark := _LINE_MARK.search(line):
+                origin = self._origin(int(mark[1]))
+            origins.append(origin)
         return origins[::-1]
 
     def fragments(self) -> Iterator[Fragment]:
@@ -318,6 +321,10 @@ class Template:
                     earlier[line] += 1
 
     @cached_property
+    def _tree(self) -> nodes.Template:
+        return parse_template(_INDENTED_TAG.sub("", self._source))
+
+    @cached_property
     def _render_with_marks(self) -> Callable[[Scope], str]:
         return self._compile(marked=True)[0]
 
@@ -328,8 +335,7 @@ class Template:
         try:
             if raw := re.search(r"\{%[-+]?\s*raw\b", self._source):
                 raise TemplateSyntaxError("the Hub has no `raw`", self._source.count("\n", 0, raw.start()) + 1)
-            tree = parse_template(_INDENTED_TAG.sub("", self._source))
-            name = translator.function(tree, tree.body, "v")
+            name = translator.function(self._tree, self._tree.body, "v")
             exec(compile("\n".join(translator.code), _GENERATED_FILE, "exec"), runtime, definitions)
         except TemplateSyntaxError as error:
             raise self._error(str(error.message), error.lineno) from None

@@ -121,7 +121,8 @@ class Shaders:
                 scope = scope | {"env": {"device": scope["device"], "wgsl": {"resourceDeclarations": declarations}}}
                 rendered = source.template.render(scope)
                 text = with_f16_enabled(rendered)
-                origins = source.template.trace(scope) if self._traced else []
+                if self._traced and self.add(text, source.path) not in self.origins:
+                    origins = source.template.trace(scope, rendered)
                 if len(text) > len(rendered):  # `enable f16;` was put in front
                     origins = origins[:1] + origins
             else:
