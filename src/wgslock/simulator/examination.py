@@ -64,6 +64,10 @@ class Examination:
         return self._result_of(self.execution)
 
     @property
+    def has_atomic_conflicts(self) -> bool:
+        return bool(self._inspection.conflicts)
+
+    @property
     def _all_bounded(self) -> bool:
         return all(each.bounded for each in self._results.case_slice.case.expectations)
 

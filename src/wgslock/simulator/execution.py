@@ -41,6 +41,7 @@ class Launch:
     subgroup_size: int
     budget: float  # of work; infinite where the run must be simulated whole
     batch_limit: float  # the work after which one batch of workgroups counts as endless, under an infinite budget
+    slices: int = 1  # with more, `tensors` and `contents` are those of a stack
 
 
 @lru_cache(maxsize=128)
@@ -133,7 +134,8 @@ class Execution:
             counts = self.indirect_counts[number] = x, y, z
             if max(counts) > self._launch.most_workgroups:  # WebGPU skips it
                 return True
-        dispatch, total = Dispatch(number, program, counts, bindings), math.prod(counts)
+        slices = self._launch.slices
+        dispatch, total = Dispatch(number, program, counts, bindings, slices), math.prod(counts) * slices
         done = self._while_affordable(dispatch, total)
         if done < total:
             self.sampled = True
@@ -181,8 +183,9 @@ class Execution:
     def _memory(self, variable: tree.Variable, binding: Binding) -> Memory:
         resource = self.resource(binding.resource)
         size = resource.size if resource.texture else binding.byte_size(self._launch.tensors[binding.resource])
-        data = resource.data[binding.offset : binding.offset + size]
-        return self.machine.watch(Memory(variable, data, resource, binding.offset))
+        memory = Memory(variable, resource.data[binding.offset : binding.offset + size], resource, binding.offset)
+        memory.slices = self._launch.slices
+        return self.machine.watch(memory)
 
     def _sample(self, dispatch: Dispatch, total: int, first: int) -> None:
         """Executes the first and last workgroups and some between, then closes in on the last that does any work.

@@ -15,7 +15,7 @@ def holds_infinity(memory: Memory) -> bool:
         return not np.isfinite(memory.data.view(texels.channel_dtype(memory.resource.texture))).all()
     if isinstance(memory, ThreadMemory) and not types.component(type_):
         return False  # its structs do not lie in WGSL's layout
-    one_copy = memory.size + 3 & ~3 if isinstance(memory, WorkgroupMemory) else len(memory.data)
+    one_copy = memory.size + 3 & ~3 if isinstance(memory, WorkgroupMemory) else len(memory.data) // memory.slices
     return _in_values(type_, memory.data.reshape(-1, one_copy))
 
 

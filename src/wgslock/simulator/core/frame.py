@@ -51,6 +51,7 @@ class Dispatch:
     program: "Program"
     counts: tuple[int, int, int]  # of workgroups
     bindings: dict[tree.Variable, Any]  # a Memory, or a sampler's settings
+    slices: int = 1  # in a stack, the workgroups of each slice follow those of the one before
 
 
 @dataclass(eq=False)

@@ -32,6 +32,7 @@ class Memory:
     """The bytes of a variable that all workgroups share. An offset counts scalars of the size that is accessed."""
 
     smaller_levels: Sequence["Memory"] = ()  # a texture's mip levels after the first
+    slices = 1  # in a stack, it holds the variable of each slice in turn
 
     def __init__(self, variable: tree.Variable, data: Array, resource: Resource | None = None, start: int = 0) -> None:
         self.variable, self.data, self.size = variable, data, len(data)

@@ -59,6 +59,8 @@ class Program:
 
     def _builtin(self, frame: Frame, name: str) -> Value:
         workgroups, counts = frame.batch.workgroups[:, None], frame.batch.dispatch.counts
+        if frame.batch.dispatch.slices > 1:
+            workgroups = workgroups % math.prod(counts)
         match name:
             case "local_invocation_index":
                 return self._local_index

@@ -5,6 +5,7 @@ threads that it waits for to go on meanwhile, and trying another order of atomic
 those, a batch is split into tasks, which take turns at barriers and spin-waits.
 """
 
+import math
 from collections import deque
 from collections.abc import Iterator
 from enum import Enum, IntEnum
@@ -15,7 +16,7 @@ from greenlet import getcurrent, greenlet
 
 from wgslock.simulator.core import masks
 from wgslock.simulator.core.frame import Batch, Dispatch, Frame, Machine
-from wgslock.simulator.core.memory import WorkgroupMemory
+from wgslock.simulator.core.memory import Address, Memory, WorkgroupMemory
 from wgslock.wgsl.layout import layout_of
 from wgslock.wgsl.numerics.values import Array
 
@@ -113,9 +114,20 @@ def _batches(machine: Machine, dispatch: Dispatch, workgroups: range | Array, sc
     for group in groups:
         if len(group):
             batch = Batch(dispatch, group, dict(dispatch.bindings))
+            if dispatch.slices > 1:
+                _point_at_own_slices(batch)
             for variable, size in sizes.items():
                 batch.memories[variable] = machine.watch(WorkgroupMemory(variable, size, len(group)))
             yield batch
+
+
+def _point_at_own_slices(batch: Batch) -> None:
+    """Each workgroup sees only its own slice of a buffer, as through a pointer."""
+    slices = batch.workgroups[:, None] // math.prod(batch.dispatch.counts)
+    for variable, memory in batch.dispatch.bindings.items():
+        if isinstance(memory, Memory) and memory.slices > 1:
+            size = memory.size // memory.slices
+            batch.memories[variable] = Address(memory, slices * size, (), (slices + 1) * size)  # type: ignore[assignment]
 
 
 def _tasks(machine: Machine, batch: Batch, schedule: Schedule) -> list[_Task]:
