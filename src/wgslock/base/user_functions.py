@@ -10,7 +10,7 @@ import importlib.util
 import os
 import sys
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
@@ -50,6 +50,12 @@ class UserFunction:
         return cls(code, scratch / code.key)
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        with self.calling() as function:
+            return function(*arguments, **keywords)
+
+    @contextlib.contextmanager
+    def calling(self) -> Iterator[Callable[..., Any]]:
+        """Gives the function itself, to call any number of times. An exception in the block is taken for its own."""
         lookups = Lookups(self._root, self._files.keys() | self._code.external.keys())
         try:
             with (
@@ -58,7 +64,7 @@ class UserFunction:
                 lookups.watching(),
             ):
                 self._function = self._function or self._load()
-                return self._function(*arguments, **keywords)
+                yield self._function
         except BadInput:
             raise
         except (Exception, SystemExit) as error:

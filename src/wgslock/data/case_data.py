@@ -3,7 +3,8 @@
 import copy
 import io
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -39,18 +40,22 @@ def _function(setup: CaseSetup, spec: str) -> UserFunction:
 class CaseSlice:
     """One slice of a case. A case that is not sliced has one."""
 
-    def __init__(self, setup: CaseSetup, index: int) -> None:
-        self._setup, self.case, self._index = setup, setup.case, index
+    count = 1  # of slices; a stack has more
+
+    def __init__(self, setup: CaseSetup, index: int, inputs: dict[str, Array] | None = None) -> None:
+        """`inputs` are the elements of its inputs, if they are made already."""
+        self._setup, self.case, self.index = setup, setup.case, index
         self._function = partial(_function, setup)
         self._data_files = DataFiles(setup.files, self._function)
         self.origin = tuple(map(int, np.unravel_index(index, setup.case.batch))) if setup.case.batch else ()
-        self._inputs = {tensor.name: self._elements(tensor, tensor.source) for tensor in setup.case.inputs}
+        self._inputs = inputs or {tensor.name: self._elements(tensor, tensor.source) for tensor in setup.case.inputs}
         self.wanted: dict[str, list[Array | None]] = {}  # by oracle, for each output
 
     def _elements(self, tensor: Tensor, source: Source | None, dtype: Any = None) -> Array:
-        window = Window(
-            tensor.starts[self._index], tensor.count, tensor.count if tensor.total is None else tensor.total
-        )
+        total = tensor.count if tensor.total is None else tensor.total
+        return self._generated(tensor, source, dtype, Window(tensor.starts[self.index], tensor.count, total))
+
+    def _generated(self, tensor: Tensor, source: Source | None, dtype: Any, window: Window) -> Array:
         try:
             with np.errstate(all="ignore"):
                 return generate(
@@ -64,6 +69,10 @@ class CaseSlice:
             raise BadInput(
                 f"the data of `{tensor.name}` does not fit it: {str(error).rstrip('.')}. Correct the case."
             ) from None
+
+    def slices(self) -> Iterator["CaseSlice"]:
+        """Each of its slices, with what the oracles have said of it so far."""
+        yield self
 
     def with_inputs(self, change: Callable[[Array], Array]) -> "CaseSlice":
         """A copy whose inputs are changed, and whose oracles have yet to be asked."""
@@ -107,16 +116,33 @@ class CaseSlice:
             ]
 
     def _reference(self, spec: str) -> list[Array]:
-        inputs = {t.name: storage.as_viewed(t, self._inputs[t.name].copy()) for t in self.case.inputs}
+        with self.calling_reference(spec) as call:
+            return call(self._inputs)
+
+    @contextmanager
+    def calling_reference(self, spec: str) -> Iterator[Callable[[dict[str, Array]], list[Array]]]:
+        """Gives a function from the input elements of any slice of this case to the reference's outputs."""
+        case = self.case
+
+        def viewed(elements: dict[str, Array]) -> dict[str, Array]:
+            return {tensor.name: storage.as_viewed(tensor, elements[tensor.name].copy()) for tensor in case.inputs}
+
         if spec == "onnx":
             from wgslock.data.onnx_node import Operator
             from wgslock.data.onnx_reference import run_onnx
 
             operator = Operator(**self._setup.reference_settings)
-            given = run_onnx(operator, inputs, self.case.attrs, self.case.outputs)
-            return self._returned_arrays(given, lambda message: BadInput(f"onnxruntime {message}"), True)
+            yield lambda elements: self._returned_arrays(
+                run_onnx(operator, viewed(elements), case.attrs, case.outputs),
+                lambda message: BadInput(f"onnxruntime {message}"),
+                True,
+            )
+            return
+        for tensor in case.outputs:
+            storage.element_dtype(tensor)  # which may import a library, and must not find a module of the project
         function = self._function(spec)
-        return self._returned_arrays(function(inputs, dict(self.case.attrs)), function.error, True)
+        with function.calling() as call:
+            yield lambda elements: self._returned_arrays(call(viewed(elements), dict(case.attrs)), function.error, True)
 
     def _returned_arrays(self, given: Any, error: Any, shaped: bool) -> list[Array]:
         """Check what a function returned. With `shaped`, each array must have its output's shape."""

@@ -1,7 +1,9 @@
 """What a run left in its outputs. Each distinct result is decoded, compared and hashed once."""
 
 import hashlib
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,10 +13,11 @@ from wgslock.data import storage
 from wgslock.data.case_data import CaseSlice
 from wgslock.data.compare import summarise
 from wgslock.data.poison import poison_word
+from wgslock.data.stacks import SliceStack
 from wgslock.data.storage import Array
 from wgslock.model.findings import Kind
 from wgslock.model.observations import Difference, Fault, Hashes
-from wgslock.model.plan import Case
+from wgslock.model.plan import Case, Tensor
 
 _KEPT = 4  # distinct results in memory at once
 
@@ -22,9 +25,8 @@ _KEPT = 4  # distinct results in memory at once
 class RunResult:
     """The outputs of one execution on one slice. `exact` says which must be the same in every execution."""
 
-    def __init__(self, case_slice: CaseSlice, contents: list[Array], exact: list[bool]) -> None:
-        self._case, self._slice, self._exact = case_slice.case, case_slice, exact
-        self.stored = [storage.decode(t, data.copy()) for t, data in zip(self._case.outputs, contents, strict=True)]
+    def __init__(self, case_slice: CaseSlice, stored: list[Array], exact: list[bool]) -> None:
+        self._case, self._slice, self._exact, self.stored = case_slice.case, case_slice, exact, stored
         self._poisoned: dict[int, bool] = {}
 
     @cached_property
@@ -35,11 +37,14 @@ class RunResult:
             try:
                 arrays.append(storage.cast(stored, storage.element_dtype(tensor).base))
             except ValueError:
-                wrong = np.asarray(stored.astype(storage.element_dtype(tensor)) != stored)
-                found = summarise(tensor.name, wrong, stored, None, self._slice.origin)
-                message = f"`{tensor.name}` holds words outside the range of {tensor.dtype}. Clamp or mask them."
-                raise Fault(Kind.RANGE, message, differences=[found | {"says": "out of range"}]) from None
+                raise self._out_of_range(tensor, stored) from None
         return self._slice.canonical(arrays)
+
+    def _out_of_range(self, tensor: Tensor, stored: Array) -> Fault:
+        wrong = np.asarray(stored.astype(storage.element_dtype(tensor)) != stored)
+        found = summarise(tensor.name, wrong, stored, None, self._slice.origin)
+        message = f"`{tensor.name}` holds words outside the range of {tensor.dtype}. Clamp or mask them."
+        return Fault(Kind.RANGE, message, differences=[found | {"says": "out of range"}])
 
     @cached_property
     def differences(self) -> list[Difference]:
@@ -95,6 +100,52 @@ class RunResult:
         return found
 
 
+class StackResult(RunResult):
+    """The outputs of one execution on a stack. What is wrong with them is said of the first slice that has it."""
+
+    _slice: SliceStack
+
+    @cached_property
+    def _by_slice(self) -> list[RunResult]:
+        return [
+            RunResult(case_slice, [array[at] for array in self.stored], self._exact)
+            for at, case_slice in enumerate(self._slice.slices())
+        ]
+
+    def _out_of_range(self, tensor: Tensor, stored: Array) -> Fault:
+        try:
+            for each in self._by_slice:
+                _ = each.arrays
+        except Fault as fault:
+            return fault
+        raise AssertionError("no slice holds the word")
+
+    @cached_property
+    def differences(self) -> list[Difference]:
+        if not self._slice.may_differ(self.arrays):
+            return []
+        return next((each.differences for each in self._by_slice if each.differences), [])
+
+    @property
+    def beyond_tolerance(self) -> bool:
+        return bool(self._case.has_tolerance and self.differences) and any(
+            each.beyond_tolerance for each in self._by_slice
+        )
+
+    def _disagreeing(self, other: RunResult) -> Iterator[tuple[RunResult, RunResult]]:
+        assert isinstance(other, StackResult)
+        return (pair for pair in zip(self._by_slice, other._by_slice, strict=True) if not pair[0].agrees(pair[1]))
+
+    def agrees(self, other: RunResult) -> bool:
+        return super().agrees(other) or not any(self._disagreeing(other))
+
+    def contrast(self, other: RunResult, says: str, *, nans_alike: bool = False) -> list[Difference]:
+        """Of the first slice on which they disagree. Failing that, of the first whose bits differ."""
+        assert isinstance(other, StackResult)
+        pairs = chain(self._disagreeing(other), zip(self._by_slice, other._by_slice, strict=True))
+        return next(filter(None, (mine.contrast(theirs, says, nans_alike=nans_alike) for mine, theirs in pairs)), [])
+
+
 class DistinctResults:
     """The distinct results on one slice, told apart by a hash of every byte of their outputs.
 
@@ -115,13 +166,18 @@ class DistinctResults:
         state = blake3()
         for data in contents:
             state.update(data.data)
-        result = self._known.pop(state.digest(), None) or RunResult(self.case_slice, contents, self._exact)
+        result = self._known.pop(state.digest(), None) or self._decoded(contents)
         self._known[state.digest()] = result
         if len(self._known) > _KEPT:
             del self._known[next(iter(self._known))]
         if self._first_is_wanted and not self.case_slice.wanted and result.readable:
             self.case_slice.wanted["passing run"] = list(result.arrays)
         return result
+
+    def _decoded(self, contents: list[Array]) -> RunResult:
+        outputs = self.case_slice.case.outputs
+        stored = [storage.decode(tensor, data.copy()) for tensor, data in zip(outputs, contents, strict=True)]
+        return (StackResult if self.case_slice.count > 1 else RunResult)(self.case_slice, stored, self._exact)
 
 
 class RunningHashes:

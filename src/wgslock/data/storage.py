@@ -17,6 +17,7 @@ _QUIET_NAN = 0x7FC00000
 assert sys.byteorder == "little", "WebGPU's buffers and our hashes are little-endian"
 
 
+@cache
 def named_dtype(name: str) -> np.dtype[Any]:
     if name == "bfloat16":
         import ml_dtypes

@@ -34,7 +34,13 @@ class ToleranceCheck:
             if expectation.tolerance or expectation.rel_tolerance
         }
 
-    def add(self, case_slice: CaseSlice) -> None:
+    def add(self, slices: CaseSlice) -> None:
+        for case_slice in slices.slices():
+            if not self._peaks:
+                return
+            self._add_slice(case_slice)
+
+    def _add_slice(self, case_slice: CaseSlice) -> None:
         for at in list(self._peaks):
             expectation = self._case.expectations[at]
             for want in (arrays[at] for arrays in case_slice.wanted.values()):

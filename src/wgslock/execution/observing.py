@@ -6,6 +6,7 @@ import numpy as np
 
 from wgslock.data.case_data import CaseSlice
 from wgslock.data.results import RunningHashes, RunResult
+from wgslock.data.stacks import make_slices, slices_and_stacks
 from wgslock.data.storage import Array
 from wgslock.data.tolerances import ToleranceCheck
 from wgslock.model.findings import Kind
@@ -13,7 +14,7 @@ from wgslock.model.jobs import Comparison, DeviceJob
 from wgslock.model.observations import Difference, Event, Failure, Fault, Outputs, Wanted
 
 Results = Iterator[tuple[str, RunResult | Failure | None]]
-# Executes the runs with these keys on one slice. Before each run it yields the key with None, which
+# Executes the runs with these keys on one slice or stack. Before each run it yields the key with None, which
 # starts that run's timeout, and then the key with what came of it.
 ExecuteSlice = Callable[[CaseSlice, Collection[str]], Results]
 
@@ -29,10 +30,9 @@ def observe_outputs(job: DeviceJob, notes: dict[str, list[str]], execute: Execut
     hashes = dict.fromkeys(notes, start)  # of the runs that have not failed
     oracle_hashes: dict[str, RunningHashes] = {}
     differences: dict[str, list[Difference]] = {}
-    for index in range(job.case.slices):
-        is_last = index == job.case.slices - 1
+    for indexes, is_last in slices_and_stacks(job):
         yield job.key, None
-        case_slice = CaseSlice(job.setup, index)
+        case_slice = make_slices(job.setup, indexes)
         if job.comparison is Comparison.ORACLES:
             case_slice.ask_oracles()
             oracle_hashes = {

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from wgslock.data.case_data import CaseSlice
 from wgslock.data.onnx_reference import NoReference
+from wgslock.data.stacks import make_slices, slices_and_stacks
 from wgslock.data.tolerances import ToleranceCheck
 from wgslock.model.findings import Kind
 from wgslock.model.jobs import OracleJob
@@ -13,9 +13,9 @@ from wgslock.model.observations import Event, Failure, Wanted
 def try_oracles(job: OracleJob) -> Iterator[Event]:
     """Data or a tolerance that is unfit raises BadInput, which the parent observes as an `input` failure."""
     tolerances = ToleranceCheck(job.case)
-    for index in range(job.case.slices):
+    for indexes, _ in slices_and_stacks(job):
         yield job.key, None
-        case_slice = CaseSlice(job.setup, index)
+        case_slice = make_slices(job.setup, indexes)
         case_slice.initial_bytes()
         try:
             case_slice.ask_oracles()

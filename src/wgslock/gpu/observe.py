@@ -42,7 +42,7 @@ def read_arrays(job: ArraysJob, target: Target) -> Iterator[Event]:
 
 
 def execute_slice(stages: Stages, keys: Collection[str], results: DistinctResults, repeat: int) -> Results:
-    for stage, group in stages.for_slice(keys, results.case_slice.initial_bytes()):
+    for stage, group in stages.for_slice(keys, results.case_slice):
         for key, prepared in group.items():
             yield key, None
             try:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Generator, Iterator
 from typing import NamedTuple
 
-from wgslock.data.storage import Array
+from wgslock.data.case_data import CaseSlice
 from wgslock.execution.reflection import adapter_needs
 from wgslock.gpu.adapters import Target
 from wgslock.gpu.device import open_device
@@ -53,22 +53,24 @@ def _prepare_run(job: CaseJob, target: Target, run: Run, *, guarded: bool) -> Pr
 
 
 class Stages:
-    """A job's stage on the device of one profile at a time. It lasts from slice to slice."""
+    """A job's stage, for one profile and one size of stack at a time. It lasts from slice to slice."""
 
     def __init__(self, job: CaseJob, target: Target, runs: PreparedRuns) -> None:
         self._job, self._target, self._runs = job, target, runs
-        self._open: dict[str, Stage] = {}
+        self._open: dict[tuple[str, int], Stage] = {}
 
-    def for_slice(self, keys: Collection[str], contents: dict[str, Array]) -> Iterator[tuple[Stage, PreparedRuns]]:
+    def for_slice(self, keys: Collection[str], case_slice: CaseSlice) -> Iterator[tuple[Stage, PreparedRuns]]:
         """The stage of each profile, with those of these runs that execute on it."""
+        contents, count = case_slice.initial_bytes(), case_slice.count
         for profile in dict.fromkeys(self._runs[key].profile for key in keys):
-            if profile not in self._open:
+            if (profile, count) not in self._open:
                 self.close()
                 programs = [each for run in self._runs.values() if run.profile == profile for each in run.programs]
                 device = open_device(self._target, self._job.profiles[profile], timed=isinstance(self._job, TimingJob))
-                self._open[profile] = Stage(device, self._job.case, contents, programs)
-            self._open[profile].take_slice(contents)
-            yield self._open[profile], {key: self._runs[key] for key in keys if self._runs[key].profile == profile}
+                self._open[profile, count] = Stage(device, self._job.case, contents, programs, count)
+            stage = self._open[profile, count]
+            stage.take_slice(contents)
+            yield stage, {key: self._runs[key] for key in keys if self._runs[key].profile == profile}
 
     def close(self) -> None:
         for stage in self._open.values():

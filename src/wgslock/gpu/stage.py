@@ -1,8 +1,9 @@
 """One case's tensors on a device, on which its runs execute one after another."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from wgslock.execution.reflection import INDIRECT_BYTES
 from wgslock.gpu.device import STORAGE, UNIFORM, Device
 from wgslock.gpu.pipelines import CompiledPipeline, compile_step
 from wgslock.gpu.programs import PreparedStep
-from wgslock.gpu.resources import DeviceBuffer, Resource, guard_bytes
+from wgslock.gpu.resources import DeviceBuffer, Resource, StackBuffer, guard_bytes
 from wgslock.gpu.textures import DeviceTexture, MipChain
 from wgslock.model.findings import Kind
 from wgslock.model.observations import Fault
@@ -40,7 +41,7 @@ def tensors_of(case: Case, run: Run) -> dict[str, Tensor]:
 class _BoundStep(NamedTuple):
     prepared: PreparedStep
     pipeline: Any
-    bind_groups: list[Any]
+    bind_groups: list[list[Any]]  # for each slice
     mip_chains: list[MipChain]
 
 
@@ -55,11 +56,14 @@ class _GuardedValue(NamedTuple):
 class Stage:
     """`contents` holds the bytes that ports start with, and `steps` those of every run that will execute here.
 
-    A buffer is shared by all the runs, so an input that none writes is uploaded once.
+    A buffer is shared by all the runs, so an input that none writes is uploaded once. With a `count` over 1,
+    `contents` and results are those of a stack of so many slices, and each pass is dispatched for each of them.
     """
 
-    def __init__(self, device: Device, case: Case, contents: dict[str, Array], steps: list[PreparedStep]) -> None:
-        self.device, self._case, self._contents = device, case, contents
+    def __init__(
+        self, device: Device, case: Case, contents: dict[str, Array], steps: list[PreparedStep], count: int = 1
+    ) -> None:
+        self.device, self._case, self._contents, self._count = device, case, contents, count
         self._guard_sizes: dict[str, int] = defaultdict(int)
         self._kinds: dict[str, set[str]] = defaultdict(set)  # the ways in which each resource is bound
         for prepared in steps:
@@ -111,21 +115,27 @@ class Stage:
             self._resources.pop(name).handle.destroy()
         for index, (name, tensor) in enumerate(tensors.items()):
             if name in needed and name not in self._resources:
-                create = DeviceTexture if tensor.texture else DeviceBuffer
+                create: Callable[..., Resource] = DeviceTexture if tensor.texture else DeviceBuffer
+                if self._count > 1:
+                    create = partial(StackBuffer, count=self._count)
                 self._resources[name] = create(self.device, tensor, self._guard_sizes[name], self._kinds[name], index)
 
     def _bind(self, prepared: PreparedStep, pipeline: CompiledPipeline) -> _BoundStep:
-        entries: list[list[Any]] = [[] for _ in pipeline.group_layouts]
+        entries: list[list[list[Any]]] = [[[] for _ in pipeline.group_layouts] for _ in range(self._count)]
         mip_chains: list[MipChain] = []
         for binding in prepared.step.grouped:
             if binding.kind.endswith("texture"):
-                resource = self._texture_view(prepared, binding, mip_chains)
+                resources = [self._texture_view(prepared, binding, mip_chains)]
             else:
-                resource = self._binding_resource(binding, prepared.guard_size(binding))
-            entries[binding.group].append({"binding": binding.binding, "resource": resource})
+                resources = self._binding_resources(binding, prepared.guard_size(binding))
+            for groups, resource in zip(entries, resources, strict=True):
+                groups[binding.group].append({"binding": binding.binding, "resource": resource})
         bind_groups = [
-            self.device.handle.create_bind_group(layout=layout, entries=group)
-            for layout, group in zip(pipeline.group_layouts, entries, strict=True)
+            [
+                self.device.handle.create_bind_group(layout=layout, entries=group)
+                for layout, group in zip(pipeline.group_layouts, groups, strict=True)
+            ]
+            for groups in entries
         ]
         return _BoundStep(prepared, pipeline.handle, bind_groups, mip_chains)
 
@@ -141,16 +151,17 @@ class Stage:
         assert isinstance(declared, Texture)
         return handle.create_view(dimension=declared.view_dimension)
 
-    def _binding_resource(self, binding: Binding, guard_size: int) -> Any:
+    def _binding_resources(self, binding: Binding, guard_size: int) -> list[Any]:
+        """One for each slice."""
         if binding.sampler:
-            return self.device.handle.create_sampler(**asdict(binding.sampler))
+            return [self.device.handle.create_sampler(**asdict(binding.sampler))] * self._count
         if isinstance(resource := self._resources.get(binding.resource), DeviceBuffer):
-            return resource.bind(binding, guard_size)
+            return [resource.bind(binding, guard_size, at) for at in range(self._count)]
         usage = UNIFORM if binding.kind == "uniform" else STORAGE
         buffer = self.device.buffer(len(binding.data) + guard_size, usage, binding.data)
         if guard_size:
             self._guarded_values.append(_GuardedValue(buffer, binding.data, guard_size))
-        return {"buffer": buffer}
+        return [{"buffer": buffer}] * self._count
 
     def reset(self, encoder: Any, *, guards: int = FILLS[0], poison: int = FILLS[0]) -> None:
         """Restores all that the run can write. `guards` and `poison` fill the guards and the unwritten memory."""
@@ -205,14 +216,15 @@ class Stage:
                     encoder.copy_buffer_to_buffer(*indirect, *copies[position], INDIRECT_BYTES)
                 compute = encoder.begin_compute_pass(timestamp_writes=later_writes)
             compute.set_pipeline(pipeline)
-            for index, group in enumerate(bind_groups):
-                compute.set_bind_group(index, group)
             if data := step.immediate_data:
                 compute.set_immediates(0, data, 0, len(data))
-            if indirect:
-                compute.dispatch_workgroups_indirect(*indirect)
-            else:
-                compute.dispatch_workgroups(*step.dispatch)
+            for groups in bind_groups:
+                for index, group in enumerate(groups):
+                    compute.set_bind_group(index, group)
+                if indirect:
+                    compute.dispatch_workgroups_indirect(*indirect)
+                else:
+                    compute.dispatch_workgroups(*step.dispatch)
         compute.end()
 
     @contextmanager
@@ -227,7 +239,7 @@ class Stage:
             if isinstance(what, str):
                 self._resources[what].copy_out(encoder, *place)
             elif isinstance(what, DeviceBuffer):
-                encoder.copy_buffer_to_buffer(what.handle, what.size, *place, what.guard_size)
+                what.copy_guards_out(encoder, *place)
         self.device.queue.submit([encoder.finish()])
         ends = {staging: offset + sizes[what] for what, (staging, offset) in places.items()}
         mapped = {staging: self.device.mapped(staging, end) for staging, end in ends.items()}
@@ -237,7 +249,7 @@ class Stage:
             for tensor in self._case.outputs:
                 if write := gap_write(tensor, copied[tensor.name], self._contents.get(tensor.name), poison):
                     raise Fault(Kind.OUT_OF_BOUNDS, write.message, variables=[tensor.name])
-            self._reached_guard = WITNESS in copied and bool(copied[WITNESS].any())
+            self._reached_guard = WITNESS in copied and bool(self._resources[WITNESS].contents(copied[WITNESS]).any())
             yield [self._resources[name].contents(copied[name]) for name in self._outputs]
         finally:
             for staging in mapped:
@@ -252,7 +264,7 @@ class Stage:
         writable = {name: self._resources[name] for name in sorted(self._writable)}
         for resource in writable.values():
             if isinstance(resource, DeviceBuffer) and resource.guard_size:
-                sizes[resource] = resource.guard_size
+                sizes[resource] = resource.guard_read_size
         for name, resource in writable.items():
             if name == WITNESS or name not in self._scratch:
                 sizes[name] = resource.read_size
@@ -264,7 +276,7 @@ class Stage:
             if isinstance(what, int):
                 _check_indirect(self._steps[what].prepared.step, data.view("<u4").tolist(), self.device.profile)
             elif isinstance(what, DeviceBuffer):
-                if data.tobytes() != what.guard:
+                if not what.guards_are_intact(data):
                     raise _out_of_bounds_write(what.tensor)
             elif what != WITNESS and what not in self._outputs:
                 hold_unchanged(what, self._resources[what].contents(data), self._contents[what])

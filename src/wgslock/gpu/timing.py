@@ -25,7 +25,7 @@ def measure(job: TimingJob, target: Target) -> Iterator[Event]:
     if not ready:
         return
     with closing(Stages(job, target, ready)) as stages:
-        for stage, group in stages.for_slice(ready, CaseSlice(job.setup, 0).initial_bytes()):
+        for stage, group in stages.for_slice(ready, CaseSlice(job.setup, 0)):
             yield from _measure_on(stage, job, group)
 
 

@@ -26,6 +26,7 @@ class CaseSetup(Struct, frozen=True, kw_only=True):
     canonical: str | None = None
     compare: str | None = None
     snapshot: list[bytes] = []  # a .npy file for each output
+    stack_size: int = 1  # how many slices may be made and executed together; see `data/stacks.py`
 
 
 class _Job(Struct, frozen=True, kw_only=True):
@@ -44,6 +45,9 @@ class CaseJob(_Job, frozen=True, kw_only=True):
     @property
     def case(self) -> Case:
         return self.setup.case
+
+    def unstacked(self) -> Self:
+        return replace(self, setup=replace(self.setup, stack_size=1))
 
     @property
     def keys(self) -> Collection[str]:

@@ -4,6 +4,7 @@ import math
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from wgslock.base.dtypes import DTYPES
 from wgslock.model.findings import Scalar
@@ -66,6 +67,10 @@ class Tensor(Data, frozen=True):
     def bound_size(self) -> int:
         """Bytes in the buffer as WebGPU needs it: whole words, and at least one."""
         return max(4, self.size + 3 & ~3)
+
+    def stacked(self, count: int) -> "Tensor":
+        """The buffers of so many slices, end to end, with no padding between them."""
+        return replace(self, shape=(count, *self.shape), strides=None, offset=0, length=count * self.count)
 
 
 class Expectation(Data, frozen=True):

@@ -13,6 +13,8 @@ from wgslock.model.observations import Event
 
 
 def observe(job: DeviceJob, target: Target | None) -> Iterator[Event]:
+    if job.simulated:  # a stand-in executes one slice at a time
+        job = job.unstacked()
     with ExitStack() as cleanup:
         yield from _observe(job, target, cleanup)
 

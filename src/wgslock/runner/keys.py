@@ -3,6 +3,7 @@
 A run's key and its explanation under `--why` come from the same `Dependencies`, so they cannot disagree.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from wgslock.model.profiles import Profile
 from wgslock.model.sources import Source
 
 _BUILT_IN_REFERENCES = ("onnx", "snapshot")
+_STACK_SLICES, _STACK_BYTES, _STACK_WORKGROUPS = 256, 2 << 20, 2048  # the most in one stack of slices
 _encode = msgpack.Encoder().encode
 
 
@@ -105,6 +107,7 @@ class CaseKeyer:
             canonical=plan.canonical,
             compare=plan.compare,
             snapshot=list(snapshot),
+            stack_size=1 if snapshot else self._stack_size(case),
         )
         has_reference = reference not in (None, "snapshot")
         has_oracle = has_reference or bool(snapshot) or any(each.expected for each in case.expectations)
@@ -113,6 +116,18 @@ class CaseKeyer:
             for run in case.runs
         ]
         return KeyedCase(case, setup, wanted_key, has_oracle, dependencies)
+
+    def _stack_size(self, case: Case) -> int:
+        """It rests on all the runs in the plan's case, so that no filter changes how much of a run is simulated."""
+        if case.slices <= 2:
+            return 1
+        size, scratch, workgroups = case.size // case.slices, 1, 1
+        for run in (run for each in (case, *self._plan.cases) if each.name == case.name for run in each.runs):
+            if any(step.indirect for step in run.steps) or any(tensor.texture for tensor in run.scratch):
+                return 1
+            scratch = max(scratch, sum(tensor.size for tensor in run.scratch))
+            workgroups = max(workgroups, sum(math.prod(step.dispatch) for step in run.steps))
+        return max(1, min(_STACK_SLICES, _STACK_BYTES // (size + scratch), _STACK_WORKGROUPS // workgroups))
 
     def _wgsl_key(self, run: Run) -> str:
         return key(b"".join([self._plan.shaders[step.shader].sha256 for step in run.steps]))

@@ -19,6 +19,7 @@ from wgslock.gpu.adapters import Target
 from wgslock.model.findings import Kind
 from wgslock.model.jobs import (
     ArraysJob,
+    CaseJob,
     DeviceJob,
     EffectJob,
     Job,
@@ -165,6 +166,9 @@ class Worker:
                     message = f"a worker could not start ({lost.log}). Check the installation."
                     yield job.key, Failure(Kind.MACHINE, message)
                     return
+                if lost.kind == "timeout" and isinstance(job, CaseJob) and job.setup.stack_size > 1:
+                    job = job.without(done).unstacked()  # the timeout is for one slice
+                    continue
                 culprit = current if current in job.keys and current not in done else job.key
                 yield culprit, _failure_of_loss(lost, job, culprit)
                 job = job.without(done | {culprit})

@@ -7,6 +7,7 @@ import numpy as np
 from wgslock.base.errors import BadInput
 from wgslock.data.case_data import CaseSlice
 from wgslock.data.results import DistinctResults, RunningHashes
+from wgslock.data.stacks import make_slices, slices_and_stacks
 from wgslock.model.jobs import EffectJob
 from wgslock.model.observations import Effect, Event
 from wgslock.model.plan import Run
@@ -42,12 +43,12 @@ def observe_effects(job: EffectJob) -> Iterator[Event]:
 
 def _blank_passes(job: EffectJob) -> bool:
     hashes = RunningHashes.start(job.case)
-    for index in range(job.case.slices):
-        case_slice = CaseSlice(job.setup, index)
+    for indexes, _ in slices_and_stacks(job):
+        case_slice = make_slices(job.setup, indexes)
         if job.case.has_tolerance:
             case_slice.ask_oracles()
-        contents = case_slice.initial_bytes()
-        blank = [contents.get(each.name, np.zeros(each.size, np.uint8))[: each.size] for each in job.case.outputs]
+        contents, outputs = case_slice.initial_bytes(), case_slice.case.outputs
+        blank = [contents.get(each.name, np.zeros(each.size, np.uint8))[: each.size] for each in outputs]
         result = DistinctResults(case_slice).of(blank)
         try:
             if not result.readable or result.beyond_tolerance:

@@ -11,7 +11,9 @@ from wgslock.model.plan import Run, Tensor
 from wgslock.model.profiles import Profile
 from wgslock.simulator.execution import Launch
 from wgslock.wgsl.errors import line_at
+from wgslock.wgsl.layout import layout_of
 from wgslock.wgsl.module import Module
+from wgslock.wgsl.types import Buffer
 
 _WORK_PER_SECOND = 1e9  # roughly; it turns `--timeout` into a count
 _COMMONEST_SUBGROUP_SIZE = 32
@@ -31,17 +33,37 @@ class CheckedRun(NamedTuple):
         sizes = {size: profile.name for profile in self.profiles[::-1] for size in profile.subgroup_sizes}
         return {size: sizes[size] for size in sorted(sizes, key=lambda size: (size != _COMMONEST_SUBGROUP_SIZE, size))}
 
-    def launch(self, contents: dict[str, Array], budget: float) -> Launch:
+    @property
+    def can_stack(self) -> bool:
+        """Whether slices can lie end to end: each buffer is bound whole, keeps its alignment, and has no padding."""
+        if len({each.bounded for each in self.job.case.expectations}) > 1:
+            return False  # some device models are held against the exact outputs alone, slice by slice
+        for step, module in zip(self.run.steps, self.modules, strict=True):
+            variables = {variable.slot: variable for variable in module.used_by(step.entry)}
+            for binding in step.bindings:
+                if not (binding.resource and (variable := variables.get((binding.group, binding.binding)))):
+                    continue
+                tensor = self.tensors[binding.resource]
+                if binding.is_range or isinstance(variable.type, Buffer) or tensor.size != tensor.bound_size:
+                    return False
+                if tensor.size % layout_of(variable.type).align:
+                    return False
+        return all(each.size == each.bound_size for each in self.job.case.outputs)
+
+    def launch(self, contents: dict[str, Array], budget: float, slices: int = 1) -> Launch:
+        """With several `slices`, `contents` are those of their stack."""
+        tensors = {name: each.stacked(slices) for name, each in self.tensors.items()} if slices > 1 else self.tensors
         return Launch(
             steps=self.run.steps,
             modules=self.modules,
-            tensors=self.tensors,
+            tensors=tensors,
             contents=contents,
             outputs=[tensor.name for tensor in self.job.case.outputs],
             most_workgroups=min(profile.limits["maxComputeWorkgroupsPerDimension"] for profile in self.profiles),
             subgroup_size=next(iter(self.subgroup_sizes), _COMMONEST_SUBGROUP_SIZE),
             budget=budget,
             batch_limit=self.job.timeout * _WORK_PER_SECOND,
+            slices=slices,
         )
 
 
