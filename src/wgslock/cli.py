@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from wgslock.base.errors import BadInput, Problem, near_miss
+from wgslock.base.garbage import collect_seldom
 from wgslock.base.installation import installed
 from wgslock.base.project import ProjectConfig
 from wgslock.commands.registry import COMMANDS, DEFAULT, FLAGS, options_of, perform
@@ -88,6 +89,7 @@ def _withdraw_reports(start: Path, arguments: list[str]) -> None:
 
 
 def main() -> int:
+    collect_seldom()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     start = Path.cwd()
     try:

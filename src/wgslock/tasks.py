@@ -22,6 +22,7 @@ from doit.task import Task
 
 from wgslock.base.errors import Problem, machine_fault, near_miss
 from wgslock.base.files import key, load_state, read_if_present, save_state
+from wgslock.base.garbage import collect_seldom
 from wgslock.base.project import ProjectConfig
 from wgslock.commands.registry import COMMANDS, DEFAULT, FLAGS, options_of, perform
 from wgslock.model.findings import Finding, Kind, finding_of
@@ -202,6 +203,7 @@ def task_wgslock() -> Iterator[Task]:
     except (Problem, OSError) as problem:
         withdraw_last(Path.cwd(), sys.argv[1:])
         raise InvalidCommand(str(problem if isinstance(problem, Problem) else machine_fault(problem))) from None
+    collect_seldom()
     atexit.register(_finish, project, _asks_for_a_report())
     commands = [name for name in COMMANDS if name != "clean"]
     tasks = [_task(project, command, None) for command in commands]
