@@ -358,6 +358,10 @@ ATOMIC_ORDER = {
         if (t == 17u) { atomicOr(&total, 4); } // other
       + workgroupBarrier();
         y[i] = atomicLoad(&total); // blamed""",
+    "clear_takes_a_neighbours_bit": """
+      - atomicAnd(&counts[i / 16u], ~(7 << (i % 16u * 2u))); // other
+      + atomicAnd(&counts[i / 16u], ~(3 << (i % 16u * 2u)));
+        atomicOr(&counts[i / 16u], 3 << (i % 16u * 2u)); // blamed""",
     "one_bin_read_too_early": """
         atomicAdd(&bins[x[i] % 8], 1); // other
       + workgroupBarrier();
@@ -576,6 +580,16 @@ UNWRITTEN = {
     "bits_set_and_never_cleared": """
       + atomicAnd(&words[i / 4u], ~(0xffu << (i % 4u * 8u)));
         atomicOr(&words[i / 4u], u32(x[i]) << (i % 4u * 8u)); // blamed""",
+    "one_byte_is_never_cleared": """
+      - if (i % 4u != 2u) { atomicAnd(&words[i / 4u], ~(0xffu << (i % 4u * 8u))); } // blamed
+      + atomicAnd(&words[i / 4u], ~(0xffu << (i % 4u * 8u)));
+        atomicOr(&words[i / 4u], u32(x[i]) << (i % 4u * 8u));""",
+    "word_read_between_its_halves": """
+        if (i >= 32u) { return; }
+        atomicAnd(&words[i], 0xffffu); // blamed
+      - z[i] = i32(atomicLoad(&words[i]));
+        atomicAnd(&words[i], 0xffff0000u);
+      + z[i] = i32(atomicLoad(&words[i]));""",
     "exchange_expects_zero": """
       + if (i < 32u) { atomicStore(&words[i], 0u); }
         if (i < 32u) { atomicCompareExchangeWeak(&words[i], 0u, 5u); } // blamed""",

@@ -12,6 +12,7 @@ from wgslock.simulator.checks.access_log import (
     Rivals,
     Scope,
     event_site,
+    numbered,
     scopes,
     shared_events,
 )
@@ -27,6 +28,8 @@ from wgslock.simulator.core.scheduler import Displaced
 from wgslock.wgsl import tree, types
 from wgslock.wgsl.numerics.values import Array, Value
 
+_BITWISE = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
+_WORD = 0xFFFF_FFFF
 _MOST_CONFLICTS = 64
 _MOST_EXECUTIONS = 16  # in other orders
 
@@ -107,10 +110,15 @@ class AtomicOrder(AccessLog):
             return
         order = {node: at for at, node in enumerate(classes)}
         node_of_event = np.array([order[entry.access.node] for entry in entries])[events.entry]
-        events_of = {node: np.flatnonzero(node_of_event == at) for node, at in order.items()}
+        touched = self._touched_bits(entries, events)
         scope_of = {scope.across_workgroups: scope for scope in scopes(memory, events)}
+        if not any(_is_contested(scope, touched) for scope in scope_of.values()):
+            return
+        events_of = {node: np.flatnonzero(node_of_event == at) for node, at in order.items()}
         for name, (across, first, second) in unknown.items():
             scope, ours, theirs = scope_of[across], events_of[first], events_of[second]
+            if classes[first] in _BITWISE and classes[second] in _BITWISE:
+                ours, theirs = _at_one_bit(scope, touched, ours, theirs)
             if not (pairs := _unordered_pairs(scope, ours, theirs)).size:
                 continue
             # To turn round operations that change nothing would prove nothing.
@@ -122,6 +130,13 @@ class AtomicOrder(AccessLog):
                     break
             if name not in self._conflicts:
                 self._conflicts[name] = self._conflict(memory, entries, events, scope, pairs)
+
+    def _touched_bits(self, entries: list[Entry], events: Events) -> Array:
+        """For each event, the bits of its word that it may read or change."""
+        combiners = [self._commutes_with(entry.access) for entry in entries]
+        clears = np.array([each is np.bitwise_and for each in combiners])[events.entry]
+        sets = np.array([each in (np.bitwise_or, np.bitwise_xor) for each in combiners])[events.entry]
+        return np.select([clears, sets], [events.bits ^ _WORD, events.bits], _WORD)
 
     def _changes(self, entries: list[Entry], events: Events, scope: Scope, chosen: Array) -> Array:
         """Of one call's events, those that change the memory; of a maximum or a minimum, those that win."""
@@ -168,6 +183,24 @@ class AtomicOrder(AccessLog):
         if barriers[0] == barriers[1]:
             return None
         return turned_round(*map(Side, both, events.position[pairs], before))
+
+
+def _is_contested(scope: Scope, touched: Array) -> bool:
+    """Whether two owners touch the same bit of a word. Operations on different bits commute."""
+    pair = numbered(scope.key, scope.owner)
+    of_owner, of_word = np.zeros((2, pair.max() + 1), np.int64)
+    np.bitwise_or.at(of_owner, pair, touched)
+    np.bitwise_or.at(of_word, scope.key, touched)
+    return bool(np.bitwise_count(of_owner).sum() != np.bitwise_count(of_word).sum())
+
+
+def _at_one_bit(scope: Scope, touched: Array, ours: Array, theirs: Array) -> tuple[Array, Array]:
+    """Those of these events that touch the lowest bit at which two of them are unordered."""
+    for bit in range(32):
+        our_part, their_part = (side[touched[side] & (1 << bit) != 0] for side in (ours, theirs))
+        if _unordered_pairs(scope, our_part, their_part).size:
+            return our_part, their_part
+    return ours[:0], theirs[:0]
 
 
 def _unordered_pairs(scope: Scope, ours: Array, theirs: Array) -> Array:

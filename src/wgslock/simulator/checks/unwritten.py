@@ -5,6 +5,7 @@ import numpy as np
 from wgslock.simulator.checks.evidence import Evidence, Hazard, Suspect, element_name, names_of, site_at, spread
 from wgslock.simulator.core.hooks import Watcher
 from wgslock.simulator.core.memory import Access, Memory, Mode, Resource, scatter
+from wgslock.wgsl import tree
 from wgslock.wgsl.numerics.values import Array, Value, uniform
 
 ADVICE = (
@@ -17,10 +18,25 @@ _READ_ADVICE = (
 )
 
 
+class _PartWrites:
+    """One dispatch's `atomicAnd`s and `atomicOr`s on the unwritten words of a buffer.
+
+    That is how threads store parts of a word. If they decide every bit, and nothing reads the buffer meanwhile, what
+    it held before is gone.
+    """
+
+    def __init__(self, resource: Resource) -> None:
+        self.suspects: list[Suspect] = []
+        self.undecided = np.zeros(len(resource.data), np.uint8)  # the bits that are still as they were
+
+
 class Unwritten(Watcher):
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
         self._written: dict[Resource, Array] = {}
+        # In this dispatch:
+        self._part_writes: dict[Resource, _PartWrites] = {}
+        self._read: set[Resource | None] = set()
 
     def written(self, resource: Resource) -> Array:
         """For each byte of a resource that starts unwritten: 0xFF once it has been written."""
@@ -37,27 +53,55 @@ class Unwritten(Watcher):
             return False
         return resource not in self._written or not self._written[resource][: resource.size].all()
 
-    def _flags(self, access: Access) -> Array:
-        memory = access.memory
-        assert memory.resource
-        return self.written(memory.resource)[memory.start : memory.start + memory.size].view(f"i{access.width}")
-
     def load(self, access: Access, value: Array) -> Value:
-        if access.mode is Mode.READ:
-            self._check(access)
+        self._read.add(access.memory.resource)
+        if access.mode is Mode.READ and (suspect := self._suspect(access)):
+            self._evidence.suspect(suspect)
         return value
 
     def store(self, access: Access, value: Value) -> Value:
+        resource = access.memory.resource
+        assert resource
         if access.mode is Mode.UPDATE:
-            self._check(access)
-        flags = self._flags(access)
+            self._update(access, resource, value)
+        elif parts := self._part_writes.get(resource):
+            scatter(_scalars(parts.undecided, access), access.offsets, uniform(0, f"i{access.width}"), access.mask)
+        flags = _scalars(self.written(resource), access)
         scatter(flags, access.offsets, uniform(-1, flags.dtype), access.mask)
         return value
 
-    def _check(self, access: Access) -> None:
-        unwritten = (self._flags(access).take(access.offsets) != -1) & access.mask
-        if not np.count_nonzero(unwritten):
+    def _update(self, access: Access, resource: Resource, operand: Array) -> None:
+        assert isinstance(access.node, tree.Operation)
+        suspect = self._suspect(access)
+        if access.node.name not in ("atomicAnd", "atomicOr"):
+            self._read.add(resource)
+            if suspect:
+                self._evidence.suspect(suspect)
             return
+        if suspect and resource not in self._part_writes:
+            self._part_writes[resource] = _PartWrites(resource)
+        if parts := self._part_writes.get(resource):
+            active, words = spread(access.batch, access.mask), _scalars(parts.undecided, access)
+            offsets, bits = (spread(access.batch, each)[active] for each in (access.offsets, operand.view(np.int32)))
+            if suspect:
+                parts.suspects.append(suspect)
+                words[offsets] |= ~_scalars(self.written(resource), access)[offsets]
+            np.bitwise_and.at(words, offsets, bits if access.node.name == "atomicAnd" else ~bits)
+
+    def dispatch_done(self) -> None:
+        part_writes, read = self._part_writes, self._read
+        self._part_writes, self._read = {}, set()
+        for resource, parts in part_writes.items():
+            if resource in read or parts.undecided.any():
+                for suspect in parts.suspects:
+                    self._evidence.suspect(suspect)
+
+    def _suspect(self, access: Access) -> Suspect | None:
+        assert access.memory.resource
+        flags = _scalars(self.written(access.memory.resource), access)
+        unwritten = (flags.take(access.offsets) != -1) & access.mask
+        if not np.count_nonzero(unwritten):
+            return None
         memory, batch, node, width, verb = access.memory, access.batch, access.node, access.width, access.mode.value
         unwritten = spread(batch, unwritten)
         positions, offsets = np.flatnonzero(unwritten), spread(batch, access.offsets)[unwritten]
@@ -68,6 +112,10 @@ class Unwritten(Watcher):
             message = f"the result depends on `{element}`, which is memory that no pass wrote. {_READ_ADVICE}"
             return Hazard("unwritten", names_of(memory), message, (site,))
 
-        self._evidence.suspect(
-            Suspect(access.clock, "unwritten", names_of(memory), unwritten.shape, positions, explain)
-        )
+        return Suspect(access.clock, "unwritten", names_of(memory), unwritten.shape, positions, explain)
+
+
+def _scalars(of_resource: Array, access: Access) -> Array:
+    """An array with an entry for each byte of a resource, as the scalars that an access's offsets count."""
+    memory = access.memory
+    return of_resource[memory.start : memory.start + memory.size].view(f"i{access.width}")
