@@ -256,6 +256,12 @@ UNPORTABLE = {
     "hidden_multiply_add": Kernel("bitcast<f32>(bitcast<u32>(a * b)) + c"),
     "sum_of_three": Kernel("(a + b) + c", model="reassociation"),
     "factored": Kernel("a * b + a * c", "", _FACTORED, model="rewritten arithmetic"),
+    "product_through_a_call": Kernel(
+        "shifted(vec2(a * b, c))", top="fn shifted(p: vec2f) -> f32 { return p.x + p.y; }"
+    ),
+    "returned_product": Kernel(
+        "var p = scaled(a, b); y[i] = -p + c;", top="fn scaled(p: f32, q: f32) -> f32 { return p * q; }"
+    ),
     "twice_radians": Kernel("radians(radians(a))"),
     "packed_round_trip": Kernel("u32(unpack2x16float(pack2x16float(vec2(a))).x == a)", "", POSITIVE, TO_UINT),
     "constant_factors": Kernel("a * 0.1 * 3.0"),

@@ -42,6 +42,8 @@ OTHER_FAULTS = [
     "exact_softmax",
     "exact_quantise",
     "half_multiply_add",
+    "product_through_a_call",
+    "returned_product",
 ]
 ORDINARY = ["add", "multiply", "half_add", "exact_dot", "masked_softmax", "layer_norm", "gelu", "rms_norm", "quantise"]
 

@@ -11,10 +11,9 @@ from wgslock.data.stacks import make_slices, slices_and_stacks
 from wgslock.model.jobs import EffectJob
 from wgslock.model.observations import Effect, Event
 from wgslock.model.plan import Run
-from wgslock.simulator.core.hooks import Watcher
+from wgslock.simulator.core.hooks import PLAIN, Watcher
 from wgslock.simulator.core.memory import Access, Memory
 from wgslock.simulator.core.scheduler import Schedule
-from wgslock.simulator.examination import PLAIN
 from wgslock.simulator.execution import execute
 from wgslock.simulator.launches import check_run
 from wgslock.wgsl.numerics.values import Value

@@ -18,7 +18,7 @@ from wgslock.model.findings import Kind
 from wgslock.model.observations import Difference, Failure, Fault
 from wgslock.model.reach import united_steps
 from wgslock.simulator.checks.evidence import Hazard, Site
-from wgslock.simulator.core.hooks import Semantics
+from wgslock.simulator.core.hooks import PLAIN
 from wgslock.simulator.execution import Execution, Launch, execute
 from wgslock.simulator.failures import failure_of
 from wgslock.simulator.inspection import inspect
@@ -29,7 +29,6 @@ from wgslock.wgsl import tree
 from wgslock.wgsl.numerics.values import Array
 from wgslock.wgsl.passes.features import subgroup_uses
 
-PLAIN = Semantics()
 ATOMIC_ORDER = "the outputs depend on the order of atomic operations"  # a replay knows that race by these words
 # An execution in another order, at another subgroup size or under a model counts as endless after the sum of these.
 _RETRY_WORK = 8  # times the first execution's work

@@ -12,8 +12,8 @@ from wgslock.model.observations import Event, Fault, Followed
 from wgslock.simulator.checks.evidence import Coordinates, Site
 from wgslock.simulator.checks.last_writer import LastWriter
 from wgslock.simulator.checks.trace import Trace
+from wgslock.simulator.core.hooks import PLAIN
 from wgslock.simulator.core.scheduler import Schedule
-from wgslock.simulator.examination import PLAIN
 from wgslock.simulator.execution import execute
 from wgslock.simulator.failures import location_of
 from wgslock.simulator.launches import check_run

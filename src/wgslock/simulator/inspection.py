@@ -19,7 +19,7 @@ from wgslock.simulator.checks.padding import Padding
 from wgslock.simulator.checks.races import Races
 from wgslock.simulator.checks.taint import Taint
 from wgslock.simulator.checks.tracking import Tracking
-from wgslock.simulator.core.hooks import Semantics, Watcher
+from wgslock.simulator.core.hooks import PLAIN, Watcher
 from wgslock.simulator.core.scheduler import Schedule, Stalled
 from wgslock.simulator.coverage import ReachRecorder
 from wgslock.simulator.execution import Execution, Launch, finer
@@ -37,7 +37,7 @@ class _CoveringProbe(ReachRecorder, Probe):
     """The semantics of a run's first execution."""
 
 
-_PLAIN, _PROBE, _TRACKING = Semantics(), _CoveringProbe(), Tracking()
+_PROBE, _TRACKING = _CoveringProbe(), Tracking()
 
 
 @dataclass
@@ -94,7 +94,7 @@ def _inspect(
 def _padding_changes_outputs(launch: Launch, execution: Execution, schedule: Schedule) -> bool:
     """Fills the padding in other ways. To treat the last word like any other, branches and all, is ordinary code."""
     for fill in filter(None, FILLS):
-        other = Execution(launch, _PLAIN, [], schedule)
+        other = Execution(launch, PLAIN, [], schedule)
         for resource in map(other.resource, execution.resources):
             if resource.bounds_checked and len(resource.data) > resource.size:
                 resource.data = resource.data.copy()
@@ -158,7 +158,7 @@ def _gap_writes(launch: Launch, execution: Execution, schedule: Schedule) -> Ite
     for name in launch.outputs:
         if write := gap_write(launch.tensors[name], execution.resource(name).data, launch.contents.get(name), FILLS[0]):
             writer = LastWriter(name, write.byte)
-            Execution(launch, _PLAIN, [writer], schedule).run()
+            Execution(launch, PLAIN, [writer], schedule).run()
             yield Hazard("out-of-bounds", (name,), write.message, (writer.site,) if writer.site else ())
 
 

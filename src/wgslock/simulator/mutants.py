@@ -12,10 +12,10 @@ from wgslock.model.findings import Kind
 from wgslock.model.jobs import Baseline, CaseJob, MutantJob, Trial
 from wgslock.model.observations import Event, Fault, Tried
 from wgslock.simulator.core.frame import Frame
-from wgslock.simulator.core.hooks import Watcher
+from wgslock.simulator.core.hooks import PLAIN, Watcher
 from wgslock.simulator.core.memory import Memory, Stray
 from wgslock.simulator.core.scheduler import Schedule
-from wgslock.simulator.examination import PLAIN, Examination, output_bytes
+from wgslock.simulator.examination import Examination, output_bytes
 from wgslock.simulator.execution import Execution, Launch, execute
 from wgslock.simulator.launches import CheckedRun, check_run
 from wgslock.wgsl.edits import apply

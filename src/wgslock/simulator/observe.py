@@ -15,8 +15,9 @@ from wgslock.model.jobs import ArraysJob, CaseJob, SimulationJob
 from wgslock.model.observations import Difference, Event, Extent, Failure, Fault, OutputArrays, Outputs, Simulation
 from wgslock.model.reach import Reach, united_steps
 from wgslock.simulator.core.frame import OPERATION_WORK
+from wgslock.simulator.core.hooks import PLAIN
 from wgslock.simulator.core.scheduler import Schedule
-from wgslock.simulator.examination import PLAIN, Examination, output_bytes
+from wgslock.simulator.examination import Examination, output_bytes
 from wgslock.simulator.execution import execute
 from wgslock.simulator.launches import CheckedRun, check_run
 

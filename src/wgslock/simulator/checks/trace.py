@@ -23,6 +23,8 @@ class Traced(NamedTuple):
 class Trace(Semantics, Watcher):
     """`workgroup` and `thread` are linear indexes. It keeps the first `limit` events, and counts the rest."""
 
+    sees_every_load = True
+
     def __init__(self, dispatch: int, workgroup: int, thread: int, limit: int) -> None:
         self._dispatch, self._workgroup, self._thread, self._limit = dispatch, workgroup, thread, limit
         self.events: list[Traced] = []

@@ -16,6 +16,7 @@ from wgslock.wgsl.numerics.values import Array, uniform
 if TYPE_CHECKING:
     from wgslock.simulator.core.expressions import ExpressionCompiler
 
+_U32, _INTP = np.dtype(np.uint32), np.dtype(np.intp)
 Locate = Callable[[Frame], tuple[Memory, Array, tuple[Stray, ...]]]
 
 
@@ -27,22 +28,21 @@ class _Subscript(NamedTuple):
     start: int  # where the array lies from the root, which a runtime-sized one needs
 
 
-class _Path(NamedTuple):
+class Path(NamedTuple):
     root: Evaluate  # gives a Memory for a variable, or an Address
     offset: int  # in bytes
     subscripts: list[_Subscript]
+    variable: tree.Variable | None = None  # if the root is one
 
 
 def checked_index(
     frame: Frame, node: tree.Expression, index: Array, length: Array | int
 ) -> tuple[Array, tuple[Stray, ...]]:
     """The index with zero in place of any that is out of range, as those of inactive threads may be."""
-    if index.size == 1 and type(length) is int:
-        if 0 <= index.item() < length:
-            return index, ()
-    elif type(length) is int and np.maximum.reduce(index.view(np.uint32), None) < length:
+    unsigned = index if index.dtype is _U32 else index.view(_U32)
+    if type(length) is int and unsigned.item(unsigned.argmax()) < length:  # quicker than `max`
         return index, ()
-    outside = index.view(np.uint32) >= length
+    outside = unsigned >= length
     threads = outside & frame.mask
     return index * ~outside, (Stray(node, threads, index, length),) if np.count_nonzero(threads) else ()
 
@@ -52,20 +52,20 @@ def array_length(end: Array | int, start: Array | int, stride: int) -> Array | i
     return length if isinstance(length, int) or length.size > 1 else int(length.item())
 
 
-def _path(compiler: "ExpressionCompiler", node: tree.Expression) -> _Path:
+def path_of(compiler: "ExpressionCompiler", node: tree.Expression) -> Path:
     match node:
         case tree.Use(declaration=tree.Variable() as variable):
-            return _Path(compiler.memory_of(variable), 0, [])
+            return Path(compiler.memory_of(variable), 0, [], variable)
         case tree.Indirection(operand=tree.Indirection(operand=reference)):
-            return _path(compiler, reference)
+            return path_of(compiler, reference)
         case tree.Indirection():
-            return _Path(compiler.expression(node.operand), 0, [])
+            return Path(compiler.expression(node.operand), 0, [])
         case tree.Member(base=tree.Expression(type=types.Reference(store=whole))):
-            path, layout = _path(compiler, node.base), layout_of(whole)
+            path, layout = path_of(compiler, node.base), layout_of(whole)
             offset = layout.fields[node.position][1] if layout.fields else node.position * layout.stride
             return path._replace(offset=path.offset + offset)
         case tree.Index(base=tree.Expression(type=types.Reference(store=whole))):
-            path, layout = _path(compiler, node.base), layout_of(whole)
+            path, layout = path_of(compiler, node.base), layout_of(whole)
             if (fixed := compiler.fixed_index(node, layout.count)) is not None:
                 return path._replace(offset=path.offset + fixed * layout.stride)
             subscript = _Subscript(node, compiler.control(node.index), layout.stride, layout.count, path.offset)
@@ -75,7 +75,7 @@ def _path(compiler: "ExpressionCompiler", node: tree.Expression) -> _Path:
 
 def locator(compiler: "ExpressionCompiler", reference: tree.Expression, unit: int) -> Locate:
     """Its offsets are in units of this many bytes."""
-    return _locator(_path(compiler, reference), unit)
+    return locator_of(path_of(compiler, reference), unit)
 
 
 @lru_cache(maxsize=1024)
@@ -83,9 +83,9 @@ def _offset(number: int) -> Array:
     return uniform(number, np.intp)
 
 
-def _locator(path: _Path, unit: int) -> Locate:
+def locator_of(path: Path, unit: int) -> Locate:
     root, fixed = path.root, _offset(path.offset // unit)
-    subscripts = [(*subscript, _offset(subscript.stride // unit)) for subscript in path.subscripts]
+    subscripts = [(*subscript, np.array(subscript.stride // unit, _INTP)) for subscript in path.subscripts]
     first = fixed if path.offset else None
 
     def locate(frame: Frame) -> tuple[Memory, Array, tuple[Stray, ...]]:
@@ -101,7 +101,7 @@ def _locator(path: _Path, unit: int) -> Locate:
             limit = length or array_length(end, start + array_start, stride)
             index, stray = checked_index(frame, node, position(frame), limit)
             strays += stray
-            scaled = index.astype(np.intp) if stride == unit else index * step
+            scaled = index.astype(_INTP) if stride == unit else index.astype(_INTP) * step
             offsets = scaled if offsets is None else offsets + scaled
         return memory, fixed if offsets is None else offsets, strays
 
@@ -109,9 +109,9 @@ def _locator(path: _Path, unit: int) -> Locate:
 
 
 def pointer(compiler: "ExpressionCompiler", reference: tree.Expression) -> Evaluate:
-    path = _path(compiler, reference)
+    path = path_of(compiler, reference)
     slot = compiler.new_slot()
-    locate = _locator(path._replace(root=lambda frame: frame[slot]), 1)
+    locate = locator_of(path._replace(root=lambda frame: frame[slot]), 1)
 
     def address_of(frame: Frame) -> Address:
         base = frame[slot] = path.root(frame)

@@ -6,7 +6,17 @@ from operator import itemgetter
 
 import numpy as np
 
-from wgslock.simulator.core import access, addresses, atomics, masks, sampling, subgroup_matrices, subgroups, textures
+from wgslock.simulator.core import (
+    access,
+    addresses,
+    atomics,
+    masks,
+    operators,
+    sampling,
+    subgroup_matrices,
+    subgroups,
+    textures,
+)
 from wgslock.simulator.core.frame import Frame
 from wgslock.simulator.core.hooks import Evaluate, Semantics
 from wgslock.wgsl import signatures, tree, types
@@ -22,6 +32,8 @@ _BARRIER_SPACES = {
     "textureBarrier": ("handle",),
     "subgroupBarrier": (),
 }
+_BY_COMPONENT = {*"+-*/%&|^<>", "<<", ">>", "<=", ">=", "==", "!=", "min", "max"}
+_INTEGERS = (types.U32, types.I32)
 _ACCESS_OPERATIONS = 6  # that a load or a store counts as, with its address and its checks
 
 
@@ -34,20 +46,18 @@ def _zero_where(value: Array, *, threads: Array) -> Array:
 
 
 @lru_cache(maxsize=1024)
-def _whole_number(number: int, dtype: str) -> Evaluate:
+def _whole_number(number: int, dtype: str) -> Array:
     """Most constants are these, and shaders share them."""
     constant = values.uniform(number, dtype)
     constant.setflags(write=False)
-    return lambda frame: constant
+    return constant
 
 
-def applied(function: Function, arguments: list[Evaluate]) -> Evaluate:
-    match arguments:
-        case [only]:
-            return lambda frame: function(only(frame))
-        case [left, right]:
-            return lambda frame: function(left(frame), right(frame))
-    return lambda frame: function(*[argument(frame) for argument in arguments])
+@lru_cache(maxsize=1024)
+def _scalars_in(type_: types.Type) -> int:
+    if isinstance(type_, (types.Scalar, types.Vector, types.Matrix, types.Array, types.Structure)):
+        return max(1, layout_of(type_).size // 4)
+    return type_.rows * type_.columns if isinstance(type_, types.SubgroupMatrix) else 0
 
 
 class ExpressionCompiler:
@@ -62,6 +72,9 @@ class ExpressionCompiler:
         self.module, self.semantics, self.registers = module, semantics, registers
         self.slots = self.operations = self.scalars = 0
         self._slot_of: dict[tree.Node, int] = {}
+        self._constants: dict[tree.Node, Value] = {}
+        self._uniform_slots: dict[tuple[tree.Variable, object], int] = {}
+        self._uniform_scalars: set[tree.Node] = set()  # the loads that give all threads the same scalar
         self.unused_result: tree.Expression | None = None  # the call that is being compiled as a statement
 
     def new_slot(self) -> int:
@@ -79,10 +92,7 @@ class ExpressionCompiler:
 
     def count(self, type_: types.Type, operations: int = 1) -> None:
         self.operations += operations
-        if isinstance(type_, (types.Scalar, types.Vector, types.Matrix, types.Array, types.Structure)):
-            self.scalars += operations * max(1, layout_of(type_).size // 4)
-        elif isinstance(type_, types.SubgroupMatrix):
-            self.scalars += operations * type_.rows * type_.columns
+        self.scalars += operations * _scalars_in(type_)
 
     def count_access(self, type_: types.Type) -> None:
         self.count(type_, _ACCESS_OPERATIONS)
@@ -111,12 +121,18 @@ class ExpressionCompiler:
             return moving
         return lambda *wholes, **how: values.each_array(lambda *arrays: moving(*arrays, **how), *wholes)
 
-    def expression(self, node: tree.Expression) -> Evaluate:
+    def _constant(self, node: tree.Expression) -> Value:
         if type(node) is tree.Literal and type(node.value) is int and isinstance(node.type, types.Scalar):
             return _whole_number(node.value, node.type.dtype)
+        name = node.declaration if type(node) is tree.Use else node
+        if name not in self._constants:
+            self._constants[name] = self.module.evaluator.value(node)
+            values.each_array(lambda array: array.setflags(write=False), self._constants[name])
+        return self._constants[name]
+
+    def expression(self, node: tree.Expression) -> Evaluate:
         if node.stage is not tree.EvaluatedAt.RUNTIME:
-            constant = self.module.evaluator.value(node)
-            values.each_array(lambda array: array.setflags(write=False), constant)
+            constant = self._constant(node)
             return lambda frame: constant
         if node in self._slot_of:
             return itemgetter(self._slot_of[node])
@@ -148,8 +164,32 @@ class ExpressionCompiler:
 
     def _load(self, node: tree.Load) -> Evaluate:
         self.count_access(node.type)
-        locate = addresses.locator(self, node.reference, access.unit_of(node.type))
-        load = access.loader(node, node.type)
+        path = addresses.path_of(self, node.reference)
+        if not (path.variable and path.variable.space in ("uniform", "immediate")) or path.subscripts:
+            return self._load_at(node, path)
+        if type(node.type) is types.Scalar:
+            self._uniform_scalars.add(node)
+        return self._loaded_once(path.variable, (path.offset, node.type), self._load_at(node, path))
+
+    def _loaded_once(self, variable: tree.Variable, part: tuple[int, types.Type], load: Evaluate) -> Evaluate:
+        """A part of a uniform that the host gives by value. No check can have anything to say of a second load."""
+        if self.semantics.sees_every_load:
+            return load
+        if (variable, part) not in self._uniform_slots:
+            self._uniform_slots[variable, part] = self.new_slot()
+        slot = self._uniform_slots[variable, part]
+
+        def evaluate(frame: Frame) -> Value:
+            if (value := frame[slot]) is None:
+                value = load(frame)
+                if not frame.batch.memories[variable].resource:
+                    frame[slot] = value
+            return value
+
+        return evaluate
+
+    def _load_at(self, node: tree.Load, path: addresses.Path) -> Evaluate:
+        locate, load = addresses.locator_of(path, access.unit_of(node.type)), access.loader(node, node.type)
 
         def evaluate(frame: Frame) -> Value:
             memory, offsets, strays = locate(frame)
@@ -191,11 +231,13 @@ class ExpressionCompiler:
             return lambda frame: tuple([argument(frame) for argument in arguments])
         self.count(node.type, 2)
         build = values.constructor(node.type, [argument.type for argument in node.arguments])
-        return applied(self.each_array(build, node.type), arguments)
+        return operators.applied(self.each_array(build, node.type), arguments)
 
     def _operation(self, node: tree.Operation) -> Evaluate:
         name = node.name
         self.count(node.type)
+        if name in _BY_COMPONENT:
+            return self._computation(node)
         if name in ("&&", "||") and not _is_harmless(node.arguments[1], self.registers):
             return self._short_circuit(node)
         if name in _BARRIER_SPACES:
@@ -216,8 +258,30 @@ class ExpressionCompiler:
             return textures.compile_texture(self, node)
         if name.startswith("subgroupMatrix"):
             return subgroup_matrices.compile_subgroup_matrix(self, node)
-        function = self.semantics.operation(node, implementation(node))
-        return applied(function, [self.expression(argument) for argument in node.arguments])
+        return self._computation(node)
+
+    def _computation(self, node: tree.Operation) -> Evaluate:
+        plain = implementation(node)
+        function, arguments = self.semantics.operation(node, plain), list(map(self.expression, node.arguments))
+        if function is plain and node.name in _BY_COMPONENT:
+            left, right = node.arguments
+            if (scalar := types.component(left.type)) in _INTEGERS:
+                assert scalar
+                if (constant := self._one_number(right, left)) is not None:
+                    return operators.with_constant(function, scalar.dtype, arguments[0], constant)
+                if isinstance(function, np.ufunc) and (constant := self._one_number(left, right)) is not None:
+                    return operators.with_constant_first(function, constant, arguments[1])
+                if right in self._uniform_scalars:
+                    return operators.with_uniform(function, *arguments)
+        return operators.applied(function, arguments)
+
+    def _one_number(self, operand: tree.Expression, other: tree.Expression) -> Array | None:
+        """An operand's value, if it is constant, and one number could stand for it beside the other operand."""
+        if operand.stage is tree.EvaluatedAt.RUNTIME:
+            return None
+        value = self._constant(operand)
+        is_splat = type(other.type) is types.Vector and len(set(value.ravel().tolist())) == 1
+        return value if type(operand.type) is types.Scalar or is_splat else None
 
     def _short_circuit(self, node: tree.Operation) -> Evaluate:
         left, right, is_and = self.control(node.arguments[0]), self.expression(node.arguments[1]), node.name == "&&"

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from wgslock.simulator.core.memory import Access, Memory, Stray
+from wgslock.simulator.core.outline import Outline
 from wgslock.wgsl import tree
 from wgslock.wgsl.numerics.values import Array, Function, Value
 
@@ -51,6 +52,10 @@ class Semantics:
     """Is offered each part of a shader as it is compiled, and returns what to execute in its place."""
 
     frame: "Frame"  # the one that is executing
+    sees_every_load = False  # or else a value that cannot change may be loaded once, and kept
+
+    def program(self, outline: Outline) -> None:
+        """An entry point is about to be compiled."""
 
     def operation(self, node: tree.Operation, function: Function) -> Function:
         """A function that computes a new value from its arguments."""
@@ -76,3 +81,6 @@ class Semantics:
 
     def function(self, node: tree.Function, compile_body: Callable[[], Execute]) -> Execute:
         return compile_body()
+
+
+PLAIN = Semantics()

@@ -8,6 +8,7 @@ import numpy as np
 from wgslock.simulator.core import capacity
 from wgslock.simulator.core.frame import Frame
 from wgslock.simulator.core.hooks import Semantics
+from wgslock.simulator.core.outline import Outline
 from wgslock.simulator.core.statements import Compiler
 from wgslock.simulator.core.variables import find_registers
 from wgslock.wgsl import tree, types
@@ -27,19 +28,22 @@ class Program:
         self.module, self.function, self.semantics = module, module.function(entry), semantics
         self.workgroup_size = module.workgroup_size(entry)
         self.threads = math.prod(self.workgroup_size)
-        self.uses_subgroups = bool(subgroup_uses(module, entry))
         self.required_subgroup_size = module.required_subgroup_size(entry)
         self.variables = module.used_by(entry)
         self.workgroup_variables = [variable for variable in self.variables if variable.space == "workgroup"]
-        nodes = [node for function in tree.reachable(self.function) for node in function.nodes]
-        private = [variable for variable in self.variables if variable.space == "private"]
-        per_thread = private + [node for node in nodes if isinstance(node, tree.Variable)]
-        self.thread_bytes = capacity.thread_bytes(per_thread, nodes)
-        capacity.check_depth(self.function)
-        compiler = Compiler(module, semantics, find_registers(per_thread, nodes))
+        outline, private = Outline(self.function), [each for each in self.variables if each.space == "private"]
+        per_thread = private + outline.all(tree.Variable)
+        self.thread_bytes = capacity.thread_bytes(per_thread, outline)
+        capacity.check_depth(outline)
+        semantics.program(outline)
+        compiler = Compiler(module, semantics, find_registers(per_thread, outline), outline)
         self._steps = [*map(compiler.variables.declaration, private), compiler.body(self.function)]
         self._parameters = [(compiler.slot(parameter), parameter) for parameter in self.function.parameters]
         self.slots = compiler.slots
+
+    @cached_property
+    def uses_subgroups(self) -> bool:
+        return bool(subgroup_uses(self.module, self.function.name))
 
     def subgroup_size(self, frame: Frame) -> int:
         return self.required_subgroup_size or frame.machine.subgroup_size

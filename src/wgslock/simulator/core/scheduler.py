@@ -101,13 +101,19 @@ def _pass_barrier(team: list[_Task]) -> None:
         task.barrier = None
 
 
+def _sorted(workgroups: range | Array) -> Array:
+    if isinstance(workgroups, range):  # which numpy would convert one number at a time
+        workgroups = np.arange(workgroups.start, workgroups.stop, workgroups.step)
+    return np.sort(workgroups)
+
+
 def _batches(machine: Machine, dispatch: Dispatch, workgroups: range | Array, schedule: Schedule) -> Iterator[Batch]:
     program = dispatch.program
     sizes = {variable: layout_of(variable.type).size for variable in program.workgroup_variables}
     by_memory = _BATCH_BYTES // (program.thread_bytes * program.threads + sum(sizes.values()) + 1)
     step = max(1, min(BATCH_THREADS // program.threads, by_memory)) if schedule.grain is Grain.BATCH else 1
     ordered = workgroups[::-1] if schedule.reverse else workgroups
-    groups: Iterator[Array] = (np.sort(ordered[at : at + step]) for at in range(0, len(ordered), step))
+    groups: Iterator[Array] = (_sorted(ordered[at : at + step]) for at in range(0, len(ordered), step))
     if schedule.displaced and (moved := schedule.displaced.workgroup) is not None:
         others = [group[group != moved] for group in groups]
         groups = iter([np.array([moved]), *others] if schedule.displaced.first else [*others, np.array([moved])])
@@ -132,9 +138,9 @@ def _point_at_own_slices(batch: Batch) -> None:
 
 def _tasks(machine: Machine, batch: Batch, schedule: Schedule) -> list[_Task]:
     program, displaced = batch.dispatch.program, schedule.displaced
-    together = (program.required_subgroup_size or machine.subgroup_size) if program.uses_subgroups else 1
     parts = [masks.ALL]
     if schedule.grain is Grain.THREAD or (displaced and displaced.threads):
+        together = (program.required_subgroup_size or machine.subgroup_size) if program.uses_subgroups else 1
         unit = np.arange(program.threads)[None] // together
         parts = [unit == at for at in range(unit.max() + 1)] if schedule.grain is Grain.THREAD else parts
         if displaced and displaced.threads:

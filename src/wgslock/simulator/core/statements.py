@@ -7,6 +7,7 @@ from wgslock.simulator.core.expressions import ExpressionCompiler
 from wgslock.simulator.core.frame import Frame
 from wgslock.simulator.core.hooks import Evaluate, Execute, Semantics
 from wgslock.simulator.core.masks import NONE
+from wgslock.simulator.core.outline import Outline
 from wgslock.simulator.core.variables import VariableCompiler
 from wgslock.wgsl import signatures, tree, types
 from wgslock.wgsl.module import Module
@@ -17,8 +18,9 @@ _IDLE_COUNTED_ROUNDS = 1024  # the same for a `for` loop, which more often does 
 
 
 class Compiler(ExpressionCompiler):
-    def __init__(self, module: Module, semantics: Semantics, registers: set[tree.Variable]) -> None:
+    def __init__(self, module: Module, semantics: Semantics, registers: set[tree.Variable], outline: Outline) -> None:
         super().__init__(module, semantics, registers)
+        self._has_atomics = any(node.name in signatures.ATOMICS for node in outline.all(tree.Operation))
         self.variables, self.call = VariableCompiler(self), self._call
         self._bodies: dict[tree.Function, Execute] = {}
 
@@ -163,7 +165,7 @@ class Compiler(ExpressionCompiler):
                 if break_if:
                     frame.mask = masks.split(frame.mask, break_if(frame))[1]
 
-        patience = _idle_rounds(node)
+        patience = _idle_rounds(node) if self._has_atomics else 0
 
         def execute(frame: Frame) -> None:
             before, returned, continued = frame.mask, frame.returned, frame.continued

@@ -8,6 +8,7 @@ from wgslock.simulator.core import access, addresses, masks
 from wgslock.simulator.core.frame import Frame
 from wgslock.simulator.core.hooks import Execute
 from wgslock.simulator.core.memory import ThreadMemory
+from wgslock.simulator.core.outline import Outline
 from wgslock.wgsl import tree, types
 from wgslock.wgsl.layout import layout_of
 from wgslock.wgsl.numerics import values
@@ -19,16 +20,14 @@ if TYPE_CHECKING:
 _START = values.uniform(0, np.intp)
 
 
-def find_registers(variables: list[tree.Variable], nodes: list[tree.Node]) -> set[tree.Variable]:
+def find_registers(variables: list[tree.Variable], outline: Outline) -> set[tree.Variable]:
     """The variables that need no memory: no array or struct, and none that is pointed to or stored to by index."""
     plain = (types.Scalar, types.Vector, types.Matrix, types.SubgroupMatrix)
     registers = {variable for variable in variables if isinstance(variable.type, plain)}
-    for node in nodes:
-        if isinstance(node, tree.Indirection) and isinstance(node.type, types.Pointer):
-            registers -= {tree.root_of(node)}
-        elif isinstance(node, tree.Assign) and _has_runtime_index(node.target):
-            registers -= {tree.root_of(node.target)}
-        elif isinstance(node, tree.Index) and tree.root_of(node) in registers and _has_call(node.index):
+    registers -= {tree.root_of(node) for node in outline.all(tree.Indirection) if type(node.type) is types.Pointer}
+    registers -= {tree.root_of(node.target) for node in outline.all(tree.Assign) if _has_runtime_index(node.target)}
+    for node in outline.all(tree.Index):
+        if node.index.stage is tree.EvaluatedAt.RUNTIME and tree.root_of(node) in registers and _has_call(node.index):
             registers -= {tree.root_of(node)}  # the call may store to it, and must do so before it is loaded
     return registers
 

@@ -9,6 +9,7 @@ from wgslock.simulator.checks.evidence import Site, site_at, spread
 from wgslock.simulator.core import masks
 from wgslock.simulator.core.frame import Frame
 from wgslock.simulator.core.hooks import Execute, Semantics
+from wgslock.simulator.core.outline import Outline
 from wgslock.simulator.models.model import DeviceModel, rounding_arguments
 from wgslock.simulator.models.probe import differing
 from wgslock.wgsl import tree
@@ -48,8 +49,10 @@ class Emulation(Semantics):
 
         return recorded
 
+    def program(self, outline: Outline) -> None:
+        self._affected = {each for each in self._model.statements(outline) if each not in self._exempt}
+
     def function(self, node: tree.Function, compile_body: Callable[[], Execute]) -> Execute:
-        self._affected.update(each for each in self._model.statements(node) if each not in self._exempt)
         return self._model.function(node, compile_body())
 
     def statement(self, node: tree.Statement, execute: Execute) -> Execute:

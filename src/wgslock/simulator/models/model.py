@@ -5,6 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from wgslock.simulator.core.hooks import Execute
+from wgslock.simulator.core.outline import Outline
 from wgslock.wgsl import tree, types
 from wgslock.wgsl.numerics.values import Array, Function, Value
 
@@ -37,8 +38,8 @@ class DeviceModel:
         """A function whose result differs from that of `function` wherever this model may have an effect."""
         return self.operation(node, function)
 
-    def statements(self, function: tree.Function) -> list[tree.Statement]:
-        """Those of a function that this device executes in another way, which `statement` and `function` give."""
+    def statements(self, outline: Outline) -> list[tree.Statement]:
+        """Those that this device executes in another way, which `statement` and `function` give."""
         return []
 
     def statement(self, node: tree.Statement, execute: Execute) -> Execute:

@@ -4,6 +4,7 @@ import numpy as np
 
 from wgslock.simulator.core.frame import Frame
 from wgslock.simulator.core.hooks import Execute
+from wgslock.simulator.core.outline import Outline
 from wgslock.simulator.models.model import MEASURED, DeviceModel
 from wgslock.wgsl import tree, types
 from wgslock.wgsl.numerics.integers import remainder
@@ -34,23 +35,22 @@ class StaleVariable(DeviceModel):
     is_rounding = False
 
     def __init__(self) -> None:
-        self._moved: dict[tree.Node, Execute | None] = {}
+        self._moved: dict[tree.Node, Execute] = {}
 
-    def statements(self, function: tree.Function) -> list[tree.Statement]:
-        found: dict[tree.Statement, None] = {}
-        for loop in function.nodes:
-            for part in (loop.body, *loop.continuing) if isinstance(loop, tree.Loop) else ():
-                found |= {
-                    node: None for node in tree.walk(part) if isinstance(node, tree.Variable) and not node.initializer
-                }
-        return list(found)
+    def statements(self, outline: Outline) -> list[tree.Statement]:
+        self._moved = {}
+        return [
+            variable
+            for variable in outline.all(tree.Variable)
+            if not variable.initializer and any(_repeats(loop, variable) for loop in outline.all(tree.Loop))
+        ]
 
     def statement(self, node: tree.Statement, execute: Execute) -> Execute:
         self._moved[node] = execute
         return lambda frame: None
 
     def function(self, node: tree.Function, execute: Execute) -> Execute:
-        declarations = list(filter(None, map(self._moved.get, self.statements(node))))
+        declarations = [declare for variable, declare in self._moved.items() if node.start <= variable.start < node.end]
 
         def declare_first(frame: Frame) -> None:
             for declare in declarations:
@@ -58,3 +58,7 @@ class StaleVariable(DeviceModel):
             execute(frame)
 
         return declare_first if declarations else execute
+
+
+def _repeats(loop: tree.Loop, variable: tree.Variable) -> bool:
+    return loop.start <= variable.start < loop.end and variable is not loop.initializer

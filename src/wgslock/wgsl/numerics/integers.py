@@ -23,11 +23,31 @@ def divide(a: Array, b: Array) -> Array:
 def remainder(a: Array, b: Array) -> Array:
     """Has the sign of the dividend, and is 0 for a divisor of 0."""
     b = _nonzero(b)
-    return a - divide(a, b) * b  # type: ignore[no-any-return]
+    return a - (a // b if a.dtype.kind == "u" else divide(a, b)) * b  # type: ignore[no-any-return]
 
 
 def _shift_count(a: Array, count: Array) -> Array:
     return (count & (8 * a.itemsize - 1)).astype(a.dtype, copy=False)
+
+
+def shift_left(a: Array, count: Array) -> Array:
+    return a << _shift_count(a, count)
+
+
+def shift_right(a: Array, count: Array) -> Array:
+    return a >> _shift_count(a, count)
+
+
+def with_fixed_operand(function: Function, dtype: str, right: Array) -> tuple[Function, Array]:
+    """A cheaper function and right operand, if there are any, for a left one of this dtype. `right` has no axes."""
+    if function in (shift_left, shift_right):
+        return np.left_shift if function is shift_left else np.right_shift, np.asarray(right & 31, dtype)
+    if right.dtype.kind == "u" and right:
+        if function is divide:
+            return np.floor_divide, right
+        if function is remainder and right.item().bit_count() == 1:
+            return np.bitwise_and, np.asarray(right - 1)
+    return function, right
 
 
 def _bit_length(x: Array) -> Array:
@@ -76,8 +96,8 @@ INTEGER_FUNCTIONS: dict[str, Function] = {
     "*": np.multiply,
     "/": divide,
     "%": remainder,
-    "<<": lambda a, count: a << _shift_count(a, count),
-    ">>": lambda a, count: a >> _shift_count(a, count),
+    "<<": shift_left,
+    ">>": shift_right,
     "clamp": lambda x, low, high: np.minimum(np.maximum(x, low), high),
     "countLeadingZeros": lambda x: 32 - _bit_length(x),
     "countOneBits": _count_one_bits,
