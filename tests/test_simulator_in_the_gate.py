@@ -69,6 +69,31 @@ def test_a_sampled_run_is_counted_and_simulate_all_sees_the_rest(sandbox, monkey
         assert not loaded.verify()
 
 
+@pytest.mark.parametrize(
+    ("term", "known"),
+    [
+        ("0 * x[i + 1u]", ""),
+        (
+            "select(0, x[i + 1u], i == 69u && arrayLength(&x) == 70u)",
+            "known: [{kind: out-of-bounds, case: one, reason: zero}]",
+        ),
+    ],
+)
+def test_a_whole_run_gives_the_same_beside_a_sampled_run_of_its_shader(sandbox, monkeypatch, term, known):
+    """It may use that run's guarded pipeline, but not if its outputs depend on what lies past the end."""
+    set_budgets(monkeypatch, 1e6)
+    large = "\n  - {name: large, inputs: {x: {shape: [100000]}}}"
+    sandbox.write(project(f"if (i < arrayLength(&y)) {{ y[i] = x[i] + {term}; }}", "x", kernel=known, case=large))
+    sandbox.edit(S, "{{ numel(shapes.x) }}", "0")
+    sandbox.passes("update-golden", "--adapter", "software")
+    with wgslock.api.load(sandbox.root, adapter="software") as loaded:
+        together = loaded.verify(no_cache=True)
+        assert together and extents(together.report["counts"]) == (1, 1, 0)
+        assert together.report["counts"]["shaders"] == 1
+        kinds = [[each["kind"] for each in kernel.get("known", ())] for kernel in together.report["kernels"].values()]
+        assert kinds == [["out-of-bounds"] if known else []]
+
+
 def test_a_run_that_the_simulator_must_finish_and_cannot_is_left_out(sandbox):
     sandbox.write(project(COPY, "x")).passes("update-golden")
     sandbox.edit(S, COPY, f"{COPY} while (x[0] != 123456) {{}}")

@@ -61,7 +61,7 @@ class Reflection:
         return bool(variable and variable.space == "storage" and isinstance(variable.type, types.Array))
 
 
-reflect = lru_cache(maxsize=512)(Reflection)
+reflect = lru_cache(maxsize=160)(Reflection)
 
 
 def check_step(step: Step, shader: Reflection, tensors: dict[str, Tensor], profiles: list[Profile]) -> None:

@@ -69,6 +69,9 @@ class KernelCheck:
                     self.work.stand_in(case, at, reason, _in_place_of_a_device(self.simulations.simulation(case, at)))
                 elif simulation and simulation.extent is Extent.WHOLE:
                     self.work.unguarded[case.name].add(at)
+                    # With no finding, guards cannot change its outputs. A software driver is slow to compile.
+                    if not (simulation.failures or self.target.hardware):
+                        self.work.may_borrow_guards[case.name].add(at)
 
     def _obstacle(self, run: Run, simulation: Simulation | None) -> str:
         """Why the adapter can execute a run under none of its profiles. Only a simulation tells what the run needs."""

@@ -78,13 +78,13 @@ def _fault_of_unreadable(device: Device, step: Step, text: str, error: WgslError
 def _executed_text(device: Device, prepared: PreparedStep) -> str:
     """wgpu does not clear workgroup memory, so there the shader is made to."""
     if device.target.runtime == "wgpu" and prepared.reflection.uses_workgroup_memory and not prepared.timed:
-        return _zeroed(prepared.text, prepared.step.entry, prepared.step.constants)
+        return _zeroed(prepared.reflection, prepared.text, prepared.step.entry, prepared.step.constants)
     return prepared.text
 
 
-@lru_cache(maxsize=512)
-def _zeroed(text: str, entry: str, constants: tuple[tuple[str, float], ...]) -> str:
-    return with_zeroing(Module(text, dict(constants)), entry)
+@lru_cache(maxsize=64)
+def _zeroed(shader: Reflection, text: str, entry: str, constants: tuple[tuple[str, float], ...]) -> str:
+    return with_zeroing(shader.module if text == shader.text else Module(text, dict(constants)), entry)
 
 
 def _interface(device: Device, step: Step, shader: Reflection, tensors: dict[str, Tensor]) -> _Interface:

@@ -96,7 +96,7 @@ def _witness_binding(step: Step, shader: Reflection, profile: Profile) -> int | 
     return min(set(range(len(taken) + 1)) - taken)
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=64)
 def _with_guards(shader: Reflection, entry: str, slots: tuple[Slot, ...], witness: int | None) -> str | None:
     arrays = [shader.guardable[shader.variables[slot].name] for slot in slots]
     return instrument(shader.module, entry, arrays, witness)

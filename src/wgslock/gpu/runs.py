@@ -11,7 +11,7 @@ from wgslock.gpu.fitness import obstacle
 from wgslock.gpu.programs import PreparedStep, prepare
 from wgslock.gpu.stage import Stage, tensors_of
 from wgslock.model.findings import Kind
-from wgslock.model.jobs import CaseJob, TimingJob
+from wgslock.model.jobs import CaseJob, DeviceJob, TimingJob
 from wgslock.model.observations import Event, Failure, Fault
 from wgslock.model.plan import Run
 
@@ -22,30 +22,41 @@ class PreparedRun(NamedTuple):
     programs: list[PreparedStep]
     guarded: bool
 
+    @property
+    def notes(self) -> list[str]:
+        return sorted({note for each in self.programs for note in each.notes}) if self.guarded else []
+
 
 PreparedRuns = dict[str, PreparedRun]  # by key
 
 
-def prepare_runs(job: CaseJob, target: Target, unguarded: Collection[str] = ()) -> Generator[Event, None, PreparedRuns]:
+def prepare_runs(job: CaseJob, target: Target) -> Generator[Event, None, PreparedRuns]:
     """Yields a failure for each run that exceeds a profile or that the adapter cannot execute. Returns the others."""
     prepared: PreparedRuns = {}
-    for key, run in job.runs.items():
+    for key in job.runs:
         try:
-            prepared[key] = _prepare_run(job, target, run, guarded=key not in unguarded)
+            prepared[key] = _prepare_run(job, target, key)
         except Fault as fault:
             yield key, fault.failure
     return prepared
 
 
-def _prepare_run(job: CaseJob, target: Target, run: Run, *, guarded: bool) -> PreparedRun:
+def _prepare_run(job: CaseJob, target: Target, key: str) -> PreparedRun:
     """A run that several profiles share must fit each, and executes under the first that the adapter meets."""
-    tensors, timed = tensors_of(job.case, run), isinstance(job, TimingJob)
+    run, timed = job.runs[key], isinstance(job, TimingJob)
+    guarded, borrowed = not timed, frozenset[str]()
+    if isinstance(job, DeviceJob):
+        guarded, borrowed = key not in job.unguarded, job.borrowed_guards.get(key, borrowed)
+    tensors = tensors_of(job.case, run)
     needs = {need for step in run.steps for need in adapter_needs(step, job.shaders[step.shader], tensors)}
     obstacles = {name: obstacle(target, job.profiles[name], needs) for name in run.profiles}
     names = sorted(run.profiles, key=lambda name: bool(obstacles[name]))
     profiles = [job.profiles[name] for name in names]
     programs = [
-        prepare(step, job.shaders[step.shader], tensors, profiles, guarded=guarded, timed=timed) for step in run.steps
+        prepare(
+            step, job.shaders[step.shader], tensors, profiles, guarded=guarded or step.shader in borrowed, timed=timed
+        )
+        for step in run.steps
     ]
     if obstacles[names[0]]:
         raise Fault(Kind.MACHINE, f"{obstacles[names[0]]}. Choose another adapter or runtime.")

@@ -21,7 +21,7 @@ _BUDGET_SECONDS = 1.0  # for one run's samples, beyond the first three
 def measure(job: TimingJob, target: Target) -> Iterator[Event]:
     """A sliced case is timed on its first slice, and scaled."""
     yield job.key, None
-    ready = yield from prepare_runs(job, target, unguarded=job.keys)
+    ready = yield from prepare_runs(job, target)
     if not ready:
         return
     with closing(Stages(job, target, ready)) as stages:

@@ -71,6 +71,8 @@ class DeviceJob(CaseJob, frozen=True, kw_only=True):
     comparison: Comparison = Comparison.ORACLES
     repeat: int = 1  # executions of each run, which must agree
     unguarded: frozenset[str] = frozenset()  # the keys of runs to execute with no guards
+    # For some of those, shaders that are compiled with guards all the same, since another run needs that pipeline.
+    borrowed_guards: dict[str, frozenset[str]] = {}
     simulated: frozenset[str] = frozenset()  # the keys of runs that the simulator executes in the device's place
 
 

@@ -27,9 +27,9 @@ def _observe(job: DeviceJob, target: Target | None, cleanup: ExitStack) -> Itera
         from wgslock.gpu.runs import Stages, prepare_runs
 
         assert target
-        prepared = yield from prepare_runs(job.without(job.simulated), target, unguarded=job.unguarded)
+        prepared = yield from prepare_runs(job.without(job.simulated), target)
         stages = cleanup.enter_context(closing(Stages(job, target, prepared)))
-        notes |= {key: sorted({note for each in run.programs for note in each.notes}) for key, run in prepared.items()}
+        notes |= {key: run.notes for key, run in prepared.items()}
 
     def execute(case_slice: CaseSlice, keys: Collection[str]) -> Results:
         results = DistinctResults(case_slice, first_is_wanted=job.comparison is Comparison.FIRST_RUN)

@@ -14,19 +14,27 @@ _WORTH_A_WORKER = 0.5  # seconds of work, about what one takes to start
 
 
 class _Queues:
-    """A queue for each worker, and one for jobs that suit any. The costliest start first, so that
-    workers end together, and one with nothing left takes from the longest of the other queues."""
+    """A queue for each worker, and one for jobs that suit any. A worker with nothing left takes from the longest.
+
+    Kernels go one after another, so that a worker need keep only one's shaders. The costliest jobs start first, so
+    that workers end together.
+    """
 
     def __init__(self, tasks: list[Task], workers: int) -> None:
         self._lock = threading.Lock()
+        by_cost = sorted(tasks, key=lambda task: task.cost)
+        self._costliest = {task.kernel: at for at, task in enumerate(by_cost)}
         self._queues: list[list[Task]] = [[] for _ in range(workers + 1)]
-        for task in sorted(tasks, key=lambda task: task.cost):
+        for task in sorted(by_cost, key=self._urgency):
             self._queues[-1 if task.worker is None else task.worker % workers].append(task)
+
+    def _urgency(self, task: Task) -> tuple[int, float]:
+        return self._costliest[task.kernel], task.cost
 
     def take(self, worker_index: int) -> Task | None:
         with self._lock:
             mine = [each for each in (self._queues[worker_index], self._queues[-1]) if each]
-            source = max(mine, key=lambda each: each[-1].cost) if mine else max(self._queues, key=len)
+            source = max(mine, key=lambda each: self._urgency(each[-1])) if mine else max(self._queues, key=len)
             return source.pop() if source else None
 
     def clear(self) -> None:

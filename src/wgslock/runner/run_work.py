@@ -15,10 +15,16 @@ from wgslock.runner.tasks import Task
 
 class RunWork(CaseWork):
     cache_name = "observations"
+    _guarded_shaders: frozenset[str] = frozenset()  # of the runs that were last given tasks
 
     @cached_property
     def unguarded(self) -> dict[str, set[int]]:
         """By case name, the runs that need no guards, since the simulator has checked every access."""
+        return defaultdict(set)
+
+    @cached_property
+    def may_borrow_guards(self) -> dict[str, set[int]]:
+        """By case name, those of them that may use the pipelines of guarded runs, to spare compiling a shader twice."""
         return defaultdict(set)
 
     @cached_property
@@ -66,7 +72,10 @@ class RunWork(CaseWork):
 
     def tasks(self, workers: int) -> Iterator[Task]:
         """Tasks for all that has not been observed, divided for this many workers."""
-        divided = divide([(case.case, self.missing_runs(case)) for case in self.cases], workers)
+        work = [(case.case, self.missing_runs(case)) for case in self.cases]
+        guarded = (case.runs[at] for case, missing in work for at in missing if at not in self.unguarded[case.name])
+        self._guarded_shaders = frozenset(step.shader for run in guarded for step in run.steps)
+        divided = divide(work, workers)
         for case, shares in zip(self.cases, divided, strict=True):
             lacks_wanted = self.lacks_wanted(case)
             if lacks_wanted and not shares:
@@ -75,7 +84,8 @@ class RunWork(CaseWork):
                 # A tolerance needs the wanted elements in every job. A hash needs them in one.
                 with_oracles = case.case.has_tolerance or (lacks_wanted and index == 0)
                 comparison = Comparison.ORACLES if with_oracles else Comparison.NOTHING
-                yield self.outputs_task(case, positions, comparison, self.options.repeat or 1)._replace(worker=worker)
+                task = self.outputs_task(case, positions, comparison, self.options.repeat or 1)
+                yield task._replace(worker=worker, kernel=self.plan.kernel)
 
     def outputs_task(self, case: KeyedCase, positions: list[int], comparison: Comparison, repeat: int = 1) -> Task:
         """A task whose observations go to the cache."""
@@ -91,6 +101,10 @@ class RunWork(CaseWork):
             comparison=comparison,
             repeat=repeat,
             unguarded=frozenset(keys[at] for at in self.unguarded[case.name]),
+            borrowed_guards={
+                keys[at]: self._guarded_shaders.intersection(step.shader for step in case.case.runs[at].steps)
+                for at in self.may_borrow_guards[case.name].intersection(positions)
+            },
             simulated=frozenset(keys[at] for at in self.stand_ins[case.name]),
         )
 

@@ -95,7 +95,7 @@ class SimulationWork(CaseWork):
                 task = self.uncached_task(
                     SimulationJob, case, positions, receive, budgets=budgets, runtime=self.plan.runtime
                 )
-                yield task._replace(worker=worker, cost=task.cost + case_cost(case.case))
+                yield task._replace(worker=worker, kernel=self.plan.kernel, cost=task.cost + case_cost(case.case))
 
     def _receive(self, case: KeyedCase, key: str, observation: Observation) -> None:
         if key != case.wanted_key:

@@ -16,6 +16,7 @@ class Task(NamedTuple):
     cost: float = 0.0  # roughly, in seconds
     runs: int = 0  # for the progress line
     worker: int | None = None  # the one that is likely to have its shaders compiled
+    kernel: str = ""
 
 
 Arrivals = Iterator[tuple[Task, str, Observation]]
