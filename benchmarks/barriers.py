@@ -36,7 +36,7 @@ def main() -> None:
             check = open_check(session, plan, cases, target)
             simulate(session, target, [check])
             audit = Audit(check, budget=math.inf, mutants=SingleBarriers)
-            session.execute(None, audit.tasks(session.worker_count), "dropped", noun="barrier")
+            audit.run(lambda tasks: session.execute(None, tasks, "dropped", noun="barrier"), session.worker_count)
             found = Counter(audit.fates.values())[Fate.CAUGHT]
             print(f"{plan.kernel}: {found} of {len(audit.fates)} dropped barriers are found", flush=True)
             for mutant, fate in audit.fates.items():

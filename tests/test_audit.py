@@ -1,5 +1,9 @@
 """`audit`, and `update-golden`'s refusal of cases that test nothing."""
 
+import math
+import random
+
+import numpy as np
 import pytest
 from corpus import COPY, K, R, S, project
 from support import Sandbox, set_budgets
@@ -7,6 +11,12 @@ from support import Sandbox, set_budgets
 from wgslock.base.project import ProjectConfig
 from wgslock.commands.registry import function_of, options_of
 from wgslock.gate.session import Session
+from wgslock.model.plan import Binding, Step, Tensor
+from wgslock.simulator.core.hooks import PLAIN
+from wgslock.simulator.core.scheduler import Schedule
+from wgslock.simulator.execution import Launch, execute
+from wgslock.simulator.swaps import Swaps
+from wgslock.wgsl.edits import apply
 from wgslock.wgsl.module import Module
 from wgslock.wgsl.passes.mutation import mutations
 
@@ -88,6 +98,73 @@ def test_a_line_of_unknown_origin_is_shown_in_its_built_shader(sandbox):
 def test_a_mutation_that_changes_nothing_is_known(expression, is_void):
     module = Module(f"@compute @workgroup_size(1) fn main() {{ var a = 3u; a = {expression}; }}")
     assert [each.is_void for each in mutations(module)] == [is_void]
+
+
+@pytest.mark.parametrize(
+    ("expression", "valid"),
+    [("a & a & a", [False, False]), ("(a & a) & a", [True, True]), ("u32(b && b && b)", [False, False]),
+     ("u32(b || (b || b))", [True, True]), ("a + a + a", [True, True])],
+)  # fmt: skip
+def test_operators_that_need_parentheses_to_mix_do_not_compile(expression, valid):
+    module = Module(f"@compute @workgroup_size(1) fn main() {{ var a = 3u; var b = true; a = {expression}; }}")
+    assert [each.is_valid for each in mutations(module)] == valid
+
+
+def random_sum(rng, names, operators, depth=2):
+    """With few parentheses, so that a mutant's operator may bind other operands than the original's."""
+    terms = [
+        f"({random_sum(rng, names, operators, depth - 1)})" if depth and rng.random() < 0.3 else rng.choice(names)
+        for _ in range(rng.randint(2, 4))
+    ]
+    return terms[0] + "".join(f" {rng.choice(operators)} {term}" for term in terms[1:])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_swapped_mutant_computes_what_its_text_does(seed):
+    rng = random.Random(seed)
+    text = f"""@group(0) @binding(0) var<storage, read_write> y: array<u32>;
+    @compute @workgroup_size(16) fn main(@builtin(local_invocation_index) i: u32) {{
+      let j = i * 7u + 3u;
+      let f = f32(j) / 3.0;
+      var v = vec2(i, j) * {rng.choice(["2u", "j", "vec2(j)"])};
+      v.y += {random_sum(rng, ["i", "j", "5u"], "+-**/%")};
+      if (i < 5u || (j > 90u && y[i] == 0u)) {{ v -= vec2(min(i, 3u) << 2u); }} else if (i != 20u) {{ v.x += j >> 1u; }}
+      if (i >= 15u) {{ return; }}
+      let m = mat2x2(f, 1.0, 2.0, f) * 3.0;
+      y[i] = (v.x ^ v.y) | 1u;
+      y[i] += bitcast<u32>({random_sum(rng, ["f", "m[1].y", "1.7"], "+-**/")}) & 0xffffffu;
+    }}"""
+    module, swaps = Module(text), Swaps()
+    step = Step("main", "k.wgsl", (Binding("y", 0, 0, "storage", resource="y"),), (1, 1, 1), entry="main")
+
+    def outputs(module, semantics):
+        tensors, contents = {"y": Tensor("y", "uint32", (16,))}, {"y": np.zeros(64, np.uint8)}
+        launch = Launch([step], [module], tensors, contents, ["y"], 65535, 32, math.inf, 1e9)
+        return execute(launch, semantics, Schedule()).resource("y").data.tobytes()
+
+    original, unchanged = outputs(module, PLAIN), 0
+    swapped = [each.edit for each in mutations(module) if each.keeps_tree]
+    for edit in swapped:
+        with swaps.applied([(module, edit)]):
+            result = outputs(module, swaps)
+        assert result == outputs(Module(apply(text, [edit])), PLAIN), text[edit.start - 20 : edit.end + 20]
+        assert swaps.changed or result == original
+        unchanged += not swaps.changed
+    assert len(swapped) > 20 and 0 < unchanged < 10
+    assert outputs(module, swaps) == original
+
+
+def test_a_large_case_is_kept_if_only_it_folds_a_dispatch(sandbox):
+    body = "let at = id.x + id.y * 65535u * 16u;\n  if (at < arrayLength(&y)) { y[at] = x[at]; }"
+    files = project(body, "x", n=70, size=16)
+    files[K] += "".join(
+        f"  - {{name: n{n}, inputs: {{x: {{shape: [{n}]}}}}}}\n" for n in (600_000, 1_048_600, 1_100_000)
+    )
+    sandbox.write(files).passes("update-golden")
+    ran = sandbox.passes("audit")
+    assert not survivors(ran) and "2 cases over 4 MiB left out" in ran.text
+    ran = sandbox.passes("audit", "--max-mib", "4")
+    assert "operator swapped, `+` to `-`" in [change for _, change, _ in survivors(ran)]
 
 
 ZEROS = "inputs: {x: {shape: [64], data: {kind: constant, value: 0}}}"

@@ -71,6 +71,15 @@ def test_a_waiver_covers_only_the_dispatches_that_it_names(sandbox):
     assert [each["labels"] for each in ran.findings] == [["layer3"]] and "known out-of-bounds" in ran.text
 
 
+def test_the_commands_that_need_cases_say_that_they_leave_it_out(sandbox):
+    host = "import os, shutil; shutil.copy('written', os.environ['WGSLOCK_CAPTURE'] + '/host.wgslcap')"
+    written = capture_bytes([dispatch("one", INCREMENT, [(np.zeros(64, np.uint32), None)])])
+    kernel = f"{{capture: ['{sys.executable}', host.py], uses: [host.py, written]}}"
+    sandbox.write({"written": written.removesuffix(b'{"type": "end"}\n'), "host.py": host, "variants/k.yaml": kernel})
+    for command in ("coverage", "audit", "explore"):
+        assert "a `capture` kernel has none" in sandbox.fails(command, code=2).text
+
+
 def test_what_a_kernel_file_with_a_command_needs(sandbox):
     command = f"capture: ['{sys.executable}', program.py]\n"
     sandbox.write({"variants/k.yaml": command, "program.py": ""})

@@ -5,14 +5,15 @@ from dataclasses import replace
 
 from wgslock.base.ledger import Ledger
 from wgslock.base.project import ProjectConfig
-from wgslock.kernels.planning.planner import Planner
-from wgslock.kernels.reading.kernel import read_kernel, with_cases
 from wgslock.model.findings import Finding, SourceLocation
 from wgslock.model.plan import Plan
-from wgslock.templating.template import Origin
+from wgslock.templating.origins import Origin
 
 
 def origins(project: ProjectConfig, plan: Plan, shaders: Collection[str]) -> dict[str, list[Origin]]:
+    from wgslock.kernels.planning.planner import Planner  # with jinja2 and yaml, which are slow to load
+    from wgslock.kernels.reading.kernel import read_kernel, with_cases
+
     ledger = Ledger(project)
     kernel = read_kernel(ledger, plan.kernel, plan.file)
     if plan.added_cases:

@@ -8,18 +8,18 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from difflib import get_close_matches
 from functools import cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from wgslock.base import bounds
 from wgslock.base.files import key
 from wgslock.base.ledger import Ledger, Stamp
 from wgslock.build.folder import state_folder
 from wgslock.build.freshness import build_settings
-from wgslock.kernels.planning.planner import Planner
-from wgslock.kernels.planning.shaders import Shaders
-from wgslock.kernels.reading.kernel import read_kernel
 from wgslock.model.plan import Plan
-from wgslock.templating.template import Fragment, Origin
+from wgslock.templating.origins import Fragment, Origin
+
+if TYPE_CHECKING:
+    from wgslock.kernels.planning.shaders import Shaders
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)  # unlike the lexer's, this may begin with no end
 # Of C's preprocessor, of WESL, and of templates that hold Python.
@@ -40,7 +40,7 @@ def source_text(ledger: Ledger, file: str) -> str:
     return ledger.read(file, bounds.DATA_BYTES).decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
 
-def save_source_map(ledger: Ledger, plan: Plan, shaders: Shaders) -> SourceMap:
+def save_source_map(ledger: Ledger, plan: Plan, shaders: "Shaders") -> SourceMap:
     """`shaders` are those of a traced planner, and `ledger` holds what it read."""
     made = SourceMap(shaders.origins, _fragments(ledger, shaders))
     ledger.stamp(*_stamp_of(ledger, plan), tuple(made))
@@ -51,6 +51,9 @@ def source_map_of(ledger: Ledger, plan: Plan) -> SourceMap:
     """Adds the kernel's sources to `ledger`, since an edit can change this map and leave the plan as it is."""
     stamp = Stamp(ledger.project, *_stamp_of(ledger, plan))
     if stamp.stale:
+        from wgslock.kernels.planning.planner import Planner  # with jinja2 and yaml, which are slow to load
+        from wgslock.kernels.reading.kernel import read_kernel
+
         read = Ledger(ledger.project)
         planner = Planner(read, read_kernel(read, plan.kernel, plan.file), traced=True)
         found, files = save_source_map(read, planner.plan(), planner.shaders), read.files
@@ -70,7 +73,7 @@ def _line_breaks(found: re.Match[str]) -> str:
     return "\n" * found[0].count("\n")
 
 
-def _fragments(ledger: Ledger, shaders: Shaders) -> dict[Origin, dict[int, bool]]:
+def _fragments(ledger: Ledger, shaders: "Shaders") -> dict[Origin, dict[int, bool]]:
     code = cache(lambda file: _COMMENT.sub(_line_breaks, source_text(ledger, file)).split("\n"))
     in_templates = [each for source in shaders.sources() if source.template for each in source.template.fragments()]
     found: dict[Origin, dict[int, bool]] = defaultdict(dict)
@@ -81,7 +84,7 @@ def _fragments(ledger: Ledger, shaders: Shaders) -> dict[Origin, dict[int, bool]
     return dict(found)
 
 
-def _plain_fragments(shaders: Shaders, code: _Code) -> Iterator[Fragment]:
+def _plain_fragments(shaders: "Shaders", code: _Code) -> Iterator[Fragment]:
     """Each whole line of the sources that are no Jinja templates, and of the files that they include."""
     paths = {source.path for source in shaders.sources() if not source.template}
     included = {file for file, line in shaders.rendered_lines if line and _CODE.search(code(file)[line - 1])}

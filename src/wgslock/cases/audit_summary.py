@@ -17,7 +17,7 @@ def audit_section(audit: Audit) -> dict[str, Any]:
             if mutant.occurrence:
                 change += f" (number {mutant.occurrence + 1} on the line)"
             text = audit.mutants.lines[mutant]
-            runs = {"runs": audit.reaching[mutant], "tried": audit.tried[mutant]}
+            runs = {"runs": audit.reaching(mutant), "tried": audit.tried(mutant)}
             survivors.append({"file": mutant.file, "line": mutant.line, "change": change, "text": text} | runs)
     killed = tally[Fate.CAUGHT] + tally[Fate.TIMED_OUT]
     return {"mutants": killed + len(survivors), "killed": killed, "survivors": survivors}

@@ -1,22 +1,24 @@
 """The runs that an audit tries mutants on, and the order that is likeliest to catch one soon."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import tee
 from typing import NamedTuple
 
 from wgslock.cases.line_map import LineMap
 from wgslock.golden.kernel_check import KernelCheck
 from wgslock.model.jobs import Baseline
-from wgslock.model.observations import Extent, Simulation
-from wgslock.model.plan import Run, Step
-from wgslock.model.reach import unpack_numbers
-from wgslock.wgsl.passes.coverage_points import points_of
+from wgslock.model.observations import Extent
+from wgslock.model.plan import Case, Plan, Run, Step
+from wgslock.model.reach import Reach, unpack_numbers
 
+SMALL_MIB, LARGE_MIB = 4, 32
 _ALL_TUNINGS_BYTES = 256 << 10  # a larger case is tried at its default tuning only
 _COMPILING_WORK = 1500  # for each character of a shader, in the units of the simulator's budget
+_MUTANTS_PER_COMPILATION = 8  # roughly, of those that are swapped into a compiled shader
 _LEAST_WORK = 1e6  # of any run
+_WORK_PER_BYTE = 10  # of its case, whose data is made, copied and hashed
 _MOST_ORDERED = 40  # runs that are chosen for their traits; later ones go by cost alone
 _STOPPED_FACTOR = 4  # on the budget of a run whose sample the gate left unfinished, and so with no outputs
 _TRAIT_WORDS = 64
@@ -25,32 +27,100 @@ _TRAIT_WORDS = 64
 class Candidate(NamedTuple):
     key: str
     baseline: Baseline
-    reached: dict[str, int]  # the coverage points of each of its shaders, as bits
-    traits: int  # bits for what may set it apart from other runs
+    reach: list[Reach]  # for each step
 
 
-def candidates_of(check: KernelCheck, line_map: LineMap) -> list[Candidate]:
-    """Cheapest first. A run whose outputs are known to be wrong can catch nothing, and is left out."""
-    numbers: dict[object, int] = {}
+class Candidates:
+    """A set of them is an int, with a bit for each position in `runs`. The cheapest comes first there."""
 
-    def bits(traits: Iterable[object]) -> int:
-        return sum({1 << numbers.setdefault(trait, len(numbers)) for trait in traits})
+    def __init__(self, runs: list[Candidate], line_map: LineMap) -> None:
+        distinct = {each.key: each for each in runs}
+        self.runs, self._line_map = sorted(distinct.values(), key=_work_of), line_map
+        self._by_reach: dict[str, dict[bytes, int]] = defaultdict(lambda: defaultdict(int))  # by shader, then points
+        self._trait_bits: dict[object, int] = {}
+        self._source_points = cache(self._points_in_sources)
+        self._traits = cache(self._traits_of)
+        self._shaders = [tuple({step.shader: None for step in each.baseline.run.steps}) for each in self.runs]
+        self._work = list(map(_work_of, self.runs))
+        self._orders: dict[int, Iterator[tuple[str, float, float]]] = {}
+        self.whole = sum(1 << at for at, each in enumerate(self.runs) if not each.baseline.sample_budget)
+        for at, each in enumerate(self.runs):
+            for step, reach in zip(each.baseline.run.steps, each.reach, strict=True):
+                self._by_reach[step.shader][reach.points] |= 1 << at
 
-    @cache
-    def source_points(shader: str, points: bytes) -> int:
-        every = points_of(line_map.text(shader))
-        return bits((line_map.origin(shader, every[at].line), every[at].mark) for at in unpack_numbers(points))
+    def reaching(self, triggers: dict[str, int]) -> int:
+        """Those that reach one of these coverage points, which are given by shader, as bits."""
+        found = 0
+        for shader, wanted in triggers.items():
+            for points, runs in self._by_reach[shader].items():
+                if int.from_bytes(points) & wanted:
+                    found |= runs
+        return found
 
-    found = {}
-    for key, baseline, simulation in _baselines(check):
-        reached: dict[str, int] = defaultdict(int)
-        traits = bits([baseline.case_key])
-        for step, reach in zip(baseline.run.steps, simulation.reach, strict=True):
-            reached[step.shader] |= int.from_bytes(reach.points)
-            traits |= source_points(step.shader, reach.points)
-            traits |= bits([step.shader, *_launch_traits(check.plan.shaders[step.shader].source, step)])
-        found[key] = Candidate(key, baseline, reached, traits)
-    return sorted(found.values(), key=lambda each: each.baseline.work)
+    def among(self, runs: int) -> list[Candidate]:
+        return [self.runs[at] for at in _positions(runs)]
+
+    def in_order(self, runs: int, budget: float, *, recompiled: bool) -> Iterator[str]:
+        """The keys of those that a mutant is tried on, in turn, before it has spent the budget."""
+        order = self._orders[runs] if runs in self._orders else self._ordered(runs)
+        self._orders[runs], order = tee(order)  # mutants of one block share it, and most need only its start
+        share = 1 if recompiled else 1 / _MUTANTS_PER_COMPILATION
+        for key, work, compiling in order:
+            yield key
+            budget -= work + share * compiling
+            if budget <= 0:
+                return
+
+    def _ordered(self, runs: int) -> Iterator[tuple[str, float, float]]:
+        """Each one's key, with the work to execute it and to compile those of its shaders that no earlier one had.
+
+        The cheapest comes first, and catches most mutants. Each later one has the most new traits for its cost.
+        """
+        remaining, seen = _positions(runs), 0
+        uncompiled = {shader: _COMPILING_WORK * len(self._line_map.text(shader)) for shader in self._by_reach}
+
+        def compiling(at: int) -> float:
+            return sum(map(uncompiled.__getitem__, self._shaders[at]))
+
+        def promise(at: int) -> float:
+            return (self._traits(at) & ~seen).bit_count() ** 2 / (self._work[at] + compiling(at))
+
+        for number in range(len(remaining)):
+            best = remaining[0]
+            if 0 < number < _MOST_ORDERED:
+                if not any(self._traits(at) & ~seen for at in remaining):
+                    seen = 0
+                best = max(remaining, key=promise)
+            yield self.runs[best].key, self._work[best], compiling(best)
+            remaining.remove(best)
+            uncompiled |= dict.fromkeys(self._shaders[best], 0)
+            seen |= self._traits(best)
+
+    def _bits(self, traits: Iterable[object]) -> int:
+        known = self._trait_bits
+        return sum({known.get(trait) or known.setdefault(trait, 1 << len(known)) for trait in traits})
+
+    def _points_in_sources(self, shader: str, points: bytes) -> int:
+        every, origin = self._line_map.points(shader), self._line_map.origin
+        return self._bits((origin(shader, every[at].line), every[at].mark) for at in unpack_numbers(points))
+
+    def _traits_of(self, at: int) -> int:
+        """Bits for what may set a run apart from others."""
+        _, baseline, reaches = self.runs[at]
+        traits = self._bits([baseline.case_key])
+        for step, reach in zip(baseline.run.steps, reaches, strict=True):
+            source = self._line_map.plan.shaders[step.shader].source
+            traits |= self._source_points(step.shader, reach.points)
+            traits |= self._bits([step.shader, *_launch_traits(source, step)])
+        return traits
+
+
+def _work_of(candidate: Candidate) -> float:
+    return _LEAST_WORK + candidate.baseline.work + _WORK_PER_BYTE * candidate.baseline.setup.case.size
+
+
+def _positions(bits: int) -> list[int]:
+    return [at for at, digit in enumerate(f"{bits:b}"[::-1]) if digit == "1"]
 
 
 def _launch_traits(source: str, step: Step) -> Iterator[object]:
@@ -62,7 +132,24 @@ def _launch_traits(source: str, step: Step) -> Iterator[object]:
         yield from ((source, name, at, word and 1 + word.bit_length() // 2) for at, word in enumerate(words))
 
 
-def _baselines(check: KernelCheck) -> Iterator[tuple[str, Baseline, Simulation]]:
+def audited_cases(plan: Plan, cases: list[Case], max_mib: float | None) -> list[Case]:
+    """Those that are small enough. By default, a larger one is kept if no smaller one dispatches a source along one of
+    its axes, as when it is the only one whose dispatch is folded.
+    """
+    if max_mib:
+        return [case for case in cases if case.size <= max_mib * 2**20]
+    kept, seen = set[str](), set[tuple[str, int]]()
+    for case in sorted(cases, key=lambda case: case.size):
+        steps = (step for run in case.runs for step in run.steps if not step.skipped)
+        axes = {(plan.shaders[s.shader].source, axis) for s in steps for axis in range(3) if s.dispatch[axis] > 1}
+        if case.size <= SMALL_MIB * 2**20 or (axes - seen and case.size <= LARGE_MIB * 2**20):
+            kept.add(case.name)
+            seen |= axes
+    return [case for case in cases if case.name in kept]
+
+
+def candidates_of(check: KernelCheck) -> Iterator[Candidate]:
+    """A run whose outputs are known to be wrong can catch nothing, and is left out."""
     for golden in check.cases:
         case, verdict = golden.case, check.verdict(golden)
         for at, run in enumerate(case.runs):
@@ -83,38 +170,8 @@ def _baselines(check: KernelCheck) -> Iterator[tuple[str, Baseline, Simulation]]
                 work=simulation.work,
                 sample_budget=budget,
             )
-            yield check.simulations.keys[case.name][at], baseline, simulation
+            yield Candidate(check.simulations.keys[case.name][at], baseline, simulation.reach)
 
 
 def _is_tried(run: Run, runs: list[Run], case_size: int) -> bool:
     return run.default or case_size <= _ALL_TUNINGS_BYTES or not any(each.default for each in runs)
-
-
-def runs_to_try(candidates: list[Candidate], line_map: LineMap, budget: float) -> list[str]:
-    """The keys of those that a mutant is tried on, in turn, before it has spent the budget.
-
-    The cheapest comes first, and catches most mutants. Each later one has the most new traits for its cost.
-    """
-    remaining, chosen, compiled, seen = list(candidates), list[str](), set[str](), 0
-
-    def cost(each: Candidate) -> float:
-        characters = sum(len(line_map.text(shader)) for shader in each.reached if shader not in compiled)
-        return _LEAST_WORK + each.baseline.work + _COMPILING_WORK * characters
-
-    while remaining and budget > 0 and len(chosen) < _MOST_ORDERED:
-        if not any(each.traits & ~seen for each in remaining):
-            seen = 0
-        best = remaining[0]
-        if chosen:
-            best = max(remaining, key=lambda each: (each.traits & ~seen).bit_count() / math.sqrt(cost(each)))
-        remaining = [each for each in remaining if each is not best]
-        chosen.append(best.key)
-        budget -= cost(best)
-        compiled.update(best.reached)
-        seen |= best.traits
-    for each in remaining:
-        if budget > 0:
-            chosen.append(each.key)
-            budget -= cost(each)
-            compiled.update(each.reached)
-    return chosen

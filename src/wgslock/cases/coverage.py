@@ -10,7 +10,7 @@ from wgslock.model.coverage import Files
 from wgslock.model.findings import Finding, Kind
 from wgslock.model.reach import Reach, unpack_numbers
 from wgslock.runner.simulation_work import SimulationWork
-from wgslock.templating.template import Origin
+from wgslock.templating.origins import Origin
 from wgslock.wgsl.passes.coverage_points import Mark, points_of
 
 _NEVER = {

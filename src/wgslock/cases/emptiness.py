@@ -41,7 +41,7 @@ def emptiness(check: KernelCheck, execute: Execute, workers: int) -> Finding | N
             "give a case values with which the shaders reach their stores.",
         )
     audit = Audit(check)
-    execute(audit.tasks(workers))
+    audit.run(execute, workers)
     survivors = [mutant for mutant, fate in audit.fates.items() if fate is Fate.SURVIVED]
     if any(fate in (Fate.CAUGHT, Fate.TIMED_OUT) for fate in audit.fates.values()):
         return None

@@ -8,7 +8,7 @@ from wgslock.model.coverage import FileCoverage, Files
 from wgslock.model.plan import Run
 from wgslock.model.reach import Reach, pack_numbers, united, unpack_numbers
 from wgslock.runner.simulation_work import SimulationWork
-from wgslock.templating.template import Origin
+from wgslock.templating.origins import Origin
 from wgslock.wgsl.errors import WgslError
 from wgslock.wgsl.passes.coverage_points import Mark, points_of
 

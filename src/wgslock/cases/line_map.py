@@ -7,7 +7,8 @@ from wgslock.base.ledger import Ledger
 from wgslock.build.saved_plan import shader_text
 from wgslock.build.source_map import source_map_of, source_text
 from wgslock.model.plan import Plan
-from wgslock.templating.template import Origin
+from wgslock.templating.origins import Origin
+from wgslock.wgsl.passes.coverage_points import Point, points_of
 
 
 class LineMap:
@@ -19,6 +20,7 @@ class LineMap:
         self.source: Callable[[str], str] = partial(source_text, ledger)
         self.text: Callable[[str], str] = cache(partial(shader_text, ledger.project, plan))  # of a built shader
         self.lines: Callable[[str], list[str]] = cache(lambda shader: self.text(shader).split("\n"))
+        self.points: Callable[[str], list[Point]] = cache(lambda shader: points_of(self.text(shader)))
         self._untraced: dict[tuple[str, str], Origin] = {}
 
     def origin(self, shader: str, line: int) -> Origin:

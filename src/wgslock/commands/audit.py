@@ -5,13 +5,12 @@ import math
 from wgslock.base.errors import BadInput, plural
 from wgslock.cases.audit import MUTANT_BUDGET, Audit
 from wgslock.cases.audit_summary import audit_outcome, audit_section
+from wgslock.cases.candidates import SMALL_MIB, audited_cases
 from wgslock.gate.checks import observe, open_check, selected_cases
 from wgslock.gate.session import Session
 from wgslock.golden.outcome import outcome_of
 from wgslock.model.findings import Outcome
 from wgslock.model.plan import Case, Plan
-
-_MAX_MIB = 4.0
 
 
 def run(session: Session) -> None:
@@ -25,8 +24,7 @@ def run(session: Session) -> None:
 
 def _audit_kernel(session: Session, plan: Plan, cases: list[Case]) -> None:
     options, report = session.options, session.report
-    max_mib = options.max_mib or _MAX_MIB
-    small = [case for case in cases if case.size <= max_mib * 2**20]
+    max_mib, small = options.max_mib or SMALL_MIB, audited_cases(plan, cases, options.max_mib)
     if not small:
         raise BadInput(f"every case is larger than {max_mib:g} MiB. Add a small one, or raise `--max-mib`.")
     (target,) = session.targets(plan.runtime)
@@ -38,7 +36,7 @@ def _audit_kernel(session: Session, plan: Plan, cases: list[Case]) -> None:
         report.add(plan.kernel, Outcome(notes=["not audited: it must pass `verify-golden` first"]))
         return
     audit = Audit(check, options.timeout, math.inf if options.simulate else MUTANT_BUDGET)
-    session.execute(None, audit.tasks(session.worker_count), "tried", noun="mutant")
+    audit.run(lambda tasks: session.execute(None, tasks, "tried", noun="mutant"), session.worker_count)
     section = report.extras.setdefault("audit", {})[plan.kernel] = audit_section(audit)
     for each in section["survivors"]:
         hint = "" if each["runs"] else "; no run takes the path that it changes"

@@ -11,6 +11,7 @@ from wgslock.cases.exploring.planning import CasePlanner
 from wgslock.cases.exploring.search import DEFAULT_COUNT, DEFAULT_MAX_MIB, Exploration
 from wgslock.cases.exploring.summary import exploration_outcome
 from wgslock.cases.exploring.trials import Trials
+from wgslock.gate.checks import leave_out_capture
 from wgslock.gate.exploring import ScratchGate, scratch_session
 from wgslock.gate.session import Session
 from wgslock.kernels.reading.kernel import read_kernel
@@ -34,6 +35,9 @@ def run(session: Session) -> None:
 def _explore_kernel(session: Session, scratch: Session, name: str) -> None:
     options, ledger = session.options, Ledger(session.project)
     kernel = read_kernel(ledger, name, session.project.kernels()[name])
+    if kernel.spec.capture:
+        leave_out_capture(session, name)
+        return
     taken = {entry.spec.name for entry in kernel.cases}
     new_name = next(each for number in itertools.count(1) if (each := f"explored_{number}") not in taken)
     own = own_cases(ledger, kernel, new_name)

@@ -26,7 +26,15 @@ def selected_cases(session: Session, *, traced: bool = False) -> list[tuple[Plan
     plans = plans_of(session, build_kernels(session, traced=traced))
     check_filters(plans.values(), session.options)
     session.report.partial |= session.options.narrowed
+    for plan in plans.values():
+        if plan.captured:
+            leave_out_capture(session, plan.kernel)
     return [(plan, cases) for plan in plans.values() if (cases := narrowed(plan, session.options))]
+
+
+def leave_out_capture(session: Session, kernel: str) -> None:
+    note = "left out: this command needs cases, and a `capture` kernel has none. `verify-golden` checks its dispatches"
+    session.report.add(kernel, Outcome(notes=[note]))
 
 
 def open_check(

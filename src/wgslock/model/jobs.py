@@ -145,7 +145,10 @@ class Trial(Struct, frozen=True):
 
     edits: dict[str, list[Edit]]  # by shader
     runs: list[str]  # keys of `baselines`
-    checked: Collection[str]  # those of them that get every check; on the others, only outputs and writes are judged
+    # How many of them get every check, of those in which it changes a value. On the others, only outputs and writes
+    # are judged.
+    checks: int
+    keeps_tree: bool  # whether each edit is that of a mutation that does, so that no shader need be compiled again
 
 
 class MutantJob(_Job, frozen=True, kw_only=True):

@@ -141,6 +141,8 @@ class Tried(_Tagged, frozen=True):
     passed: list[str] = []
     failed: str = ""
     finding: Kind | None = None
+    changed: list[str] = []  # those of `passed` in which it may have changed a value
+    checked: list[str] = []  # those of `changed` that got every check
 
 
 class Effect(_Tagged, frozen=True):

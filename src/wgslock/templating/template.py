@@ -5,7 +5,7 @@ import traceback
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from jinja2 import TemplateSyntaxError, nodes
 
@@ -15,10 +15,9 @@ from wgslock.templating.errors import EvalError
 from wgslock.templating.expression import RUNTIME, TOO_DEEP, Path, Scope, Translator, path_of
 from wgslock.templating.helpers import TEMPLATE_HELPERS
 from wgslock.templating.library import Macro, member
+from wgslock.templating.origins import Fragment, Origin
 from wgslock.templating.syntax import parse_template
 from wgslock.templating.values import UNDEFINED, Namespace, Undefined, text, type_name
-
-Origin = tuple[str, int]  # a source file and a line number in it
 
 # The Hub implements lstrip_blocks and trim_blocks by rewriting the whole text, so they also affect WGSL that
 # happens to look like a tag.
@@ -27,15 +26,6 @@ _BREAK_AFTER_TAG = re.compile(r"(?<=[#%-]\})\n")
 _LINE_MARK = re.compile("\0(\\d+)\0")  # a template line's number, put into the output for `Template.trace`
 _GENERATED_FILE = "<template>"
 _NOT_GIVEN = Undefined()
-
-
-class Fragment(NamedTuple):
-    """What a line of a template prints between two of its `{% %}` tags."""
-
-    origin: Origin
-    position: int  # among those of its line
-    text: str  # with `{{}}` for each expression
-    rendered: bool
 
 
 class _Unprintable(EvalError):

@@ -12,7 +12,7 @@ from wgslock.kernels.preprocessing.command import RenderCommand
 from wgslock.kernels.preprocessing.lines import origins_by_matching
 from wgslock.kernels.reading.kernel import Kernel
 from wgslock.kernels.reading.variants import Pass
-from wgslock.templating.template import Origin
+from wgslock.templating.origins import Origin
 
 
 class Output(NamedTuple):

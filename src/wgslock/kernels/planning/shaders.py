@@ -25,7 +25,7 @@ from wgslock.kernels.reading.templates import ShaderSource, ShaderSources
 from wgslock.kernels.reading.variants import Pass
 from wgslock.model.plan import Shader
 from wgslock.templating.expression import Scope
-from wgslock.templating.template import Origin
+from wgslock.templating.origins import Origin
 from wgslock.wgsl.module import Module
 
 

@@ -11,7 +11,7 @@ from wgslock.base.ledger import Ledger
 from wgslock.kernels.preprocessing.arithmetic import Unsupported, Value, as_text, evaluate
 from wgslock.kernels.preprocessing.lines import Line, check_size, joined, numbered
 from wgslock.kernels.preprocessing.placeholders import PLACEHOLDER, Defines, fill
-from wgslock.templating.template import Origin
+from wgslock.templating.origins import Origin
 from wgslock.wgsl.lexer import without_comments
 
 _MARK = re.compile(r"^\s*#|[$#]\{", re.MULTILINE)

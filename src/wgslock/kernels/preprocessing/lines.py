@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from wgslock.base import bounds
 from wgslock.base.errors import BadInput
-from wgslock.templating.template import Origin
+from wgslock.templating.origins import Origin
 
 _LEAST_RESEMBLANCE = 0.6
 

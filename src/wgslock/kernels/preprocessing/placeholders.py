@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from wgslock.base.errors import BadInput
 from wgslock.kernels.preprocessing.arithmetic import Unsupported, Value, as_text, evaluate
-from wgslock.templating.template import Origin
+from wgslock.templating.origins import Origin
 
 Defines = Mapping[str, Value]
 PLACEHOLDER = re.compile(r"[$#]\{([^{}\n]*)\}")

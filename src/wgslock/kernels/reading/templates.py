@@ -12,7 +12,8 @@ from wgslock.kernels.preprocessing.javascript import EXTENSIONS
 from wgslock.kernels.reading.documents import Place
 from wgslock.kernels.reading.kernel import Kernel
 from wgslock.kernels.reading.package import inside
-from wgslock.templating.template import Origin, Template
+from wgslock.templating.origins import Origin
+from wgslock.templating.template import Template
 
 JINJA_EXTENSIONS = (".jinja", ".j2", ".jinja2")
 _INCLUDE = re.compile(r"""\{%-?\s*include\s+(["'])([^"'\n]+)\1\s*-?%\}""")
