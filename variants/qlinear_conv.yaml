@@ -252,6 +252,11 @@ cases:
     tunables: {WORKGROUP_SIZE: 1}
     matrix:
       fixed: [{<<: *usual, x: [1, 1, 65539], w: [1, 1, 3], y_scale: 0.1}]
+  - <<: *untuned
+    name: fold_tiles # the same, for the matrix product
+    tunables: {TILE: 16}
+    matrix:
+      fixed: [{<<: *usual, x: [1, 1, 1048593], w: [1, 1, 1], y_scale: 0.1}]
 
   # Requantisation alone. x runs through all its values, under a filter whose centre is 1.
   - name: "{name}_{ty}_{size}x{size}"
