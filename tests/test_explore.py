@@ -6,6 +6,7 @@ WGSLOCK_TEST_EXPLORE=all takes every kernel of the corpus, and the default count
 import os
 
 import pytest
+from corpus import project
 from explore_corpus import FAULTS, UNUSUAL, files_of
 
 EVERYTHING = os.environ.get("WGSLOCK_TEST_EXPLORE") == "all"
@@ -79,3 +80,14 @@ def test_trying_nothing_is_no_pass(sandbox):
 def test_the_simulator_alone_judges_a_kernel_with_no_reference(sandbox):
     write_kernels(sandbox, FAULTS, ["variants_disagree"], fixed=False)
     assert sandbox.fails("explore", "--runtime", "simulator").kinds == {"mismatch"}
+
+
+@pytest.mark.parametrize(("runtime", "kind"), [("wgpu", "timeout"), ("simulator", "left-out")])
+def test_a_loop_that_never_ends_on_a_small_case_is_a_finding(sandbox, runtime, kind):
+    body = "var v = 1; for (var k = 0u; k != N; k += 2u) { v = v * 3 + x[0]; } if (i < N) { y[i] = v; }"
+    want = "np.full_like(x, __import__('functools').reduce(lambda v, _: v * 3 + x[0], x[::2], np.int32(1)))"
+    sandbox.write(project(body, want))
+    ran = sandbox.fails("explore", "--runtime", runtime, "--timeout", 1)
+    assert ran.kinds == {kind} and "explored_1" in ran.report["explore"]["k"]["case"]
+    sandbox.write(project(body.replace("k != N", "k < N"), want))
+    sandbox.passes("explore", "--runtime", runtime, "--count", 10)

@@ -18,6 +18,8 @@ class Shrinker:
         self._tried = {repr(space.case(change))}
 
     def smallest(self) -> Result:
+        if any(map(self._result.trial.is_timeout, self._result.faults)):
+            return self._result  # it is small already, and each further try would take as long
         self._fails(replace(self._change, tuning=None))
         for path in list(self._change.attributes):
             self._fails(

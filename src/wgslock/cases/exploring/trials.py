@@ -7,12 +7,13 @@ from wgslock.cases.exploring.planning import CasePlanner, Planned
 from wgslock.golden.kernel_check import KernelCheck
 from wgslock.golden.validation import validation_outcome
 from wgslock.model.findings import Finding, Kind
-from wgslock.model.observations import Simulation, Survey
+from wgslock.model.observations import Extent, Simulation, Survey
 from wgslock.model.plan import Tuning
 from wgslock.runner.validation_work import ValidationWork
 
 # These say that the case could not be judged here, and nothing of the kernel.
-_UNJUDGED = (Kind.INPUT, Kind.MACHINE, Kind.LEFT_OUT, Kind.TIMEOUT, Kind.CRASH)
+_UNJUDGED = (Kind.INPUT, Kind.MACHINE, Kind.LEFT_OUT, Kind.CRASH)
+_QUICK_BYTES = 64 << 10  # a larger case may time out by its size alone
 
 
 class Checked(NamedTuple):
@@ -42,8 +43,16 @@ class Trial(NamedTuple):
         check = self.checked.check
         return [check.simulations.simulation(check.cases[0].keyed, at) for at in range(len(self.planned.case.runs))]
 
+    def is_timeout(self, finding: Finding) -> bool:
+        """On the device, or on the simulator where that stands in and has no budget."""
+        endless = any(each and each.extent is Extent.SAMPLED and each.budget is None for each in self.simulations)
+        return finding["kind"] == Kind.TIMEOUT or (finding["kind"] == Kind.LEFT_OUT and endless)
+
+    def is_unjudged(self, finding: Finding) -> bool:
+        return self.planned.case.size > _QUICK_BYTES if self.is_timeout(finding) else finding["kind"] in _UNJUDGED
+
     def is_fault(self, finding: Finding) -> bool:
-        return finding["kind"] not in _UNJUDGED and not rounding.is_rounding(finding, self.allowed)
+        return not self.is_unjudged(finding) and not rounding.is_rounding(finding, self.allowed)
 
 
 class Result(NamedTuple):
@@ -76,5 +85,5 @@ class Trials:
         check = trial.checked.check
         findings = [finding for _, finding in check.judgement(check.cases[0]).findings_of_a_trial]
         findings += validation_outcome(trial.checked.validation)["findings"]
-        unjudged = next((each["message"].split(". ")[0] for each in findings if each["kind"] in _UNJUDGED), "")
+        unjudged = next((each["message"].split(". ")[0] for each in findings if trial.is_unjudged(each)), "")
         return Result(trial, list(filter(trial.is_fault, findings)), unjudged)
