@@ -256,6 +256,12 @@ UNPORTABLE = {
     "hidden_multiply_add": Kernel("bitcast<f32>(bitcast<u32>(a * b)) + c"),
     "sum_of_three": Kernel("(a + b) + c", model="reassociation"),
     "factored": Kernel("a * b + a * c", "", _FACTORED, model="rewritten arithmetic"),
+    "tight_dot": Kernel(  # which holds under each single behaviour
+        "dot(vec3(a, b, c), vec3(b, c, a)) - b",
+        "a * b + b * c + c * a - b",
+        tolerance=(1.8e-7, 1.8e-7),
+        model="mixed roundings",
+    ),
     "product_through_a_call": Kernel(
         "shifted(vec2(a * b, c))", top="fn shifted(p: vec2f) -> f32 { return p.x + p.y; }"
     ),

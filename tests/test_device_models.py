@@ -29,6 +29,7 @@ TWINS = {
     "multiply_add": "exact_multiply_add",
     "sum_of_three": "exact_sum",
     "factored": "midpoint",
+    "tight_dot": "exact_dot",
     "subgroup_float_sum": "subgroup_sum",
 }
 OTHER_FAULTS = [

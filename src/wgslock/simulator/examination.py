@@ -19,7 +19,7 @@ from wgslock.model.observations import Difference, Failure, Fault
 from wgslock.model.reach import united_steps
 from wgslock.simulator.checks.evidence import Hazard, Site
 from wgslock.simulator.core.hooks import PLAIN
-from wgslock.simulator.execution import Execution, Launch, execute
+from wgslock.simulator.execution import Execution, Launch, execute, output_bytes
 from wgslock.simulator.failures import failure_of
 from wgslock.simulator.inspection import inspect
 from wgslock.simulator.launches import CheckedRun
@@ -37,10 +37,6 @@ _LEAST_RETRY_WORK = 1e8
 _ENDLESS = "is still not finished after many times the usual work, so a loop may never end"
 _EXPLAINED = 4  # an error up to this many times a model's is put down to that model
 _VARYING = "depend on it"
-
-
-def output_bytes(launch: Launch, execution: Execution) -> list[Array]:
-    return [execution.resource(name).data[: launch.tensors[name].size] for name in launch.outputs]
 
 
 class Examination:
@@ -222,8 +218,10 @@ class Examination:
         models = [model for model in SHIPPING if model in self._inspection.models]
         if any(profile.float_accuracy == "specification" for profile in self._checked.profiles):
             models += WORST_CASE
-        culprit, outcomes = None, []
+        culprit, outcomes, has_tolerance = None, [], self._results.case_slice.case.has_tolerance
         for model in (model for model in models if self._runtime in (None, *model.runtimes)):
+            if model.is_for_tolerances and not (self.execution.whole and (culprit or has_tolerance)):
+                continue
             execution = execute(self._again, emulation_of(model), self._inspection.schedule)
             if not culprit and (differences := self._differences(execution)):
                 culprit = model, differences

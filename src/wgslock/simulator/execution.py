@@ -217,3 +217,7 @@ def execute(launch: Launch, semantics: Semantics, schedule: Schedule, watchers: 
         for watcher in watchers:
             watcher.restart()
         return execute(launch, semantics, finer(schedule), watchers)
+
+
+def output_bytes(launch: Launch, execution: Execution) -> list[Array]:
+    return [execution.resource(name).data[: launch.tensors[name].size] for name in launch.outputs]

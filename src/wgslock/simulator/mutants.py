@@ -17,8 +17,7 @@ from wgslock.simulator.core.frame import OPERATION_WORK, Batch, Frame
 from wgslock.simulator.core.hooks import PLAIN, Watcher
 from wgslock.simulator.core.memory import Memory, Stray
 from wgslock.simulator.core.scheduler import Schedule
-from wgslock.simulator.examination import Examination, output_bytes
-from wgslock.simulator.execution import Execution, Launch, execute
+from wgslock.simulator.execution import Execution, Launch, execute, output_bytes
 from wgslock.simulator.launches import CheckedRun, check_run
 from wgslock.simulator.swaps import Swaps
 from wgslock.wgsl.edits import apply
@@ -192,6 +191,8 @@ class _Mutant:
 
     def _in_checks(self, run_key: str) -> Kind | None:
         """The gate's checks on the first slice, such as for a race."""
+        from wgslock.simulator.examination import Examination  # slow to load, and most mutants are killed before this
+
         job, baseline, run = self._job, self._job.baselines[run_key], self._rewritten(run_key)
         launch = self._launch(run_key, run, 0, sampled=True)
         if not job.exhaustive and (baseline.sample_budget or baseline.work > _CHECKING_WORK):

@@ -17,8 +17,8 @@ from wgslock.model.reach import Reach, united_steps
 from wgslock.simulator.core.frame import OPERATION_WORK
 from wgslock.simulator.core.hooks import PLAIN
 from wgslock.simulator.core.scheduler import Schedule
-from wgslock.simulator.examination import Examination, output_bytes
-from wgslock.simulator.execution import execute
+from wgslock.simulator.examination import Examination
+from wgslock.simulator.execution import execute, output_bytes
 from wgslock.simulator.launches import CheckedRun, check_run
 
 _SLICE_LEEWAY = 1.5

@@ -19,7 +19,7 @@ from wgslock.model.reach import unpack_numbers
 from wgslock.runner.keys import CaseKeyer
 from wgslock.simulator.core.hooks import Watcher
 from wgslock.simulator.core.memory import Access, Memory, scatter
-from wgslock.simulator.examination import output_bytes
+from wgslock.simulator.execution import output_bytes
 from wgslock.simulator.inspection import inspect
 from wgslock.simulator.launches import check_run
 from wgslock.simulator.observe import simulate

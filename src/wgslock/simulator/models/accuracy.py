@@ -10,7 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from wgslock.simulator.models.model import MEASURED, DeviceModel, float_type, is_power_of_two
+from wgslock.simulator.models.model import MEASURED, DeviceModel, float_type, hashed_direction, is_power_of_two
 from wgslock.wgsl import tree
 from wgslock.wgsl.numerics.floats import APPROXIMATED, Floats
 from wgslock.wgsl.numerics.operations import implementation
@@ -100,11 +100,7 @@ class _Inaccurate(Floats):
         return (moved.clip(-1, 1) if name in self.within_one else moved).astype(self.dtype)
 
     def _direction(self, *arguments: Array) -> Array:
-        mixed = np.zeros((1, 1), np.uint32)
-        for each in arguments:
-            mixed = (mixed ^ each.astype(np.float32).view(np.uint32)) * np.uint32(0x9E3779B1)
-            mixed = (mixed ^ (mixed >> 15)) * np.uint32(0x85EBCA6B)
-        return np.where(mixed >> 31, self._sign, -self._sign)
+        return hashed_direction(self._sign, *arguments)
 
 
 class _Biased(_Inaccurate):

@@ -23,6 +23,8 @@ SHIPPING: tuple[ModelClass, ...] = (
     intermediates.FusedMultiplyAdd,
     intermediates.Reassociation,
     intermediates.ExactIntermediates,
+    intermediates.MixedRoundings,
+    intermediates.OppositeMixedRoundings,
 )
 # These err one way throughout, which would overstate the error of a long sum, so they judge exact outputs only.
 # They are tried last, and each only in a run that one of the models beside it would alter.

@@ -4,8 +4,16 @@ from typing import ClassVar
 
 import numpy as np
 
+from wgslock.simulator.models.accuracy import Approximation, OppositeApproximation
 from wgslock.simulator.models.conversions import by_reciprocal
-from wgslock.simulator.models.model import DeviceModel, Origins, float_type, is_power_of_two, rounding_arguments
+from wgslock.simulator.models.model import (
+    DeviceModel,
+    Origins,
+    float_type,
+    hashed_direction,
+    is_power_of_two,
+    rounding_arguments,
+)
 from wgslock.wgsl import tree, types
 from wgslock.wgsl.numerics.floats import Floats
 from wgslock.wgsl.numerics.operations import implementation, is_matrix_product
@@ -152,6 +160,54 @@ class Rewriting(_WiderIntermediates):
 
 class OppositeRewriting(Rewriting):
     floats = _Lowered
+
+
+class _RoundedEitherWay(_Unrounded):
+    """As an inexact intermediate is used, it is moved by half a ULP, which is the most that rounding it could."""
+
+    sign = 1
+
+    def _either(self, x: Array) -> Array:
+        if x.dtype != np.float64:
+            return x
+        nearest = x.astype(self.dtype)
+        by = hashed_direction(self.sign, nearest) / 2 * np.spacing(np.abs(nearest))
+        return np.where(np.isfinite(by) & (nearest != x), x + by, x)
+
+    def add(self, a: Array, b: Array) -> Array:
+        return super().add(self._either(a), self._either(b))
+
+    def subtract(self, a: Array, b: Array) -> Array:
+        return super().subtract(self._either(a), self._either(b))
+
+    def multiply(self, a: Array, b: Array) -> Array:
+        return super().multiply(self._either(a), self._either(b))
+
+
+class _RoundedTheOtherWay(_RoundedEitherWay):
+    sign = -1
+
+
+class MixedRoundings(_WiderIntermediates):
+    """A compiler fuses some steps of a chain and regroups others, on a GPU whose functions are approximate too."""
+
+    name = "mixed roundings"
+    behaviour = "several steps of one computation are each rounded in another way, and their errors add up"
+    rewrite = _EXACT_DATA
+    source = "An H100 exceeds the error of each single behaviour, in programs that benchmarks/portability.py generates"
+    is_for_tolerances = True
+    floats = _RoundedEitherWay
+    functions: ClassVar[DeviceModel] = Approximation()
+
+    def operation(self, node: tree.Operation, function: Function) -> Function | None:
+        if approximated := self.functions.operation(node, function):
+            return rounding_arguments(node, approximated)
+        return super().operation(node, function)
+
+
+class OppositeMixedRoundings(MixedRoundings):
+    floats = _RoundedTheOtherWay
+    functions = OppositeApproximation()
 
 
 class _LastToFirst(Floats):

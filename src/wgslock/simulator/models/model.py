@@ -22,6 +22,7 @@ class DeviceModel:
     source: ClassVar[str]
     runtimes: ClassVar[tuple[str, ...]] = ("wgpu", "dawn")
     is_rounding: ClassVar[bool] = True  # whether its errors may be small enough for a tolerance to be the answer
+    is_for_tolerances: ClassVar[bool] = False  # whether other models show all that it would in an exact output
     keeps_precision: ClassVar[bool] = False  # whether it passes on floats in a wider dtype than their type's
 
     @classmethod
@@ -80,6 +81,15 @@ def truncated(x: Array, dtype: np.dtype[np.generic] | type) -> Array:
     """Rounds towards zero."""
     nearest = x.astype(dtype)
     return np.where(np.abs(nearest) > np.abs(x), np.nextafter(nearest, nearest.dtype.type(0)), nearest)
+
+
+def hashed_direction(sign: int, *values: Array) -> Array:
+    """`sign` or its opposite, by a hash. So equal values go the same way, as on a GPU."""
+    mixed = np.zeros((1, 1), np.uint32)
+    for each in values:
+        mixed = (mixed ^ each.astype(np.float32).view(np.uint32)) * np.uint32(0x9E3779B1)
+        mixed = (mixed ^ (mixed >> 15)) * np.uint32(0x85EBCA6B)
+    return np.where(mixed >> 31, sign, -sign)
 
 
 class Origins:

@@ -19,6 +19,8 @@ from wgslock.simulator.models.conversions import NormalizedIntegers
 from wgslock.simulator.models.intermediates import (
     ExactIntermediates,
     FusedMultiplyAdd,
+    MixedRoundings,
+    OppositeMixedRoundings,
     Reassociation,
     has_intermediates,
 )
@@ -28,7 +30,7 @@ from wgslock.wgsl.numerics.values import Array, Function, Value
 
 # A model on the right can differ only in a run in which one on its left does.
 _IMPLIES: dict[ModelClass, tuple[ModelClass, ...]] = {
-    ExactIntermediates: (FusedMultiplyAdd, Reassociation),
+    ExactIntermediates: (FusedMultiplyAdd, Reassociation, MixedRoundings, OppositeMixedRoundings),
     NormalizedIntegers: (FusedMultiplyAdd,),
     Approximation: (OppositeApproximation,),
 }
