@@ -2,9 +2,9 @@
 
     python benchmarks/audit.py [--without-release] [KERNEL...]
 
-Each version audits its own copy of the kernels, with one worker, just after its `verify-golden` has passed. So the
-runs are cached, and no mutant is. A figure is the CPU time of all processes. The release takes about 25 minutes for all
-six. It is found as in targets.py.
+Each version audits its own copy of the kernels, with default settings, just after its `verify-golden` has passed. So
+the runs are cached, and no mutant is. CPU time is that of all processes. On two cores the release takes about half an
+hour for all six. It is found as in targets.py.
 """
 
 import argparse
@@ -27,19 +27,20 @@ def cpu_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def audited(source: Path, program: list[str], kernel: str) -> tuple[float, str]:
-    """The seconds that it takes, and what it kills."""
-    root, words = WORK / "project", [kernel, "--jobs", "1", "--adapter", "software"]
+def audited(source: Path, program: list[str], kernel: str) -> tuple[float, float, str]:
+    """The seconds that it takes, by the clock and of CPU time, and what it kills."""
+    root, words = WORK / "project", [kernel, "--adapter", "software"]
     for name in ("variants", "templates", "references", "golden"):
         shutil.copytree(source / name, root / name)
     once(root, [*program, "verify-golden", *words])
     started = cpu_seconds()
-    once(root, [*program, "audit", *words])
-    seconds = cpu_seconds() - started
+    seconds = once(root, [*program, "audit", *words]).seconds
+    cpu = cpu_seconds() - started
     section = json.loads((root / "build/_reports/report.json").read_text())["audit"][kernel]
     for folder in (root, WORK / "driver"):
         shutil.rmtree(folder)
-    return seconds, f"{section['killed']} of {section['mutants']} ({section['killed'] / section['mutants']:.1%})"
+    killed, mutants = section["killed"], section["mutants"]
+    return seconds, cpu, f"{killed} of {mutants} ({killed / mutants:.1%})"
 
 
 def main() -> None:
@@ -48,14 +49,15 @@ def main() -> None:
     parser.add_argument("kernels", nargs="*")
     options = parser.parse_args()
     compileall.compile_dir(PACKAGE, quiet=1)
-    head("`audit`, in CPU seconds", "kernel", "0.1.0", "now", "speed-up", "0.1.0 kills", "now kills")
+    head("`audit`, in seconds", "kernel", "0.1.0", "now", "speed-up", "in CPU time", "0.1.0 kills", "now kills")
     for kernel in options.kernels or KERNELS:
-        now, kills = audited(HERE.parent, WGSLOCK, kernel)
+        seconds, cpu, kills = audited(HERE.parent, WGSLOCK, kernel)
         if options.without_release:
-            row(f"`{kernel}`", "", now, "", "", kills)
+            row(f"`{kernel}`", "", seconds, "", "", "", kills)
         else:
-            before, killed = audited(release(), released(WGSLOCK), kernel)
-            row(f"`{kernel}`", before, now, f"{before / now:.1f}x", killed, kills)
+            old_seconds, old_cpu, old_kills = audited(release(), released(WGSLOCK), kernel)
+            ratios = f"{old_seconds / seconds:.1f}x", f"{old_cpu / cpu:.1f}x"
+            row(f"`{kernel}`", old_seconds, seconds, *ratios, old_kills, kills)
 
 
 if __name__ == "__main__":

@@ -138,7 +138,7 @@ def test_a_swapped_mutant_computes_what_its_text_does(seed):
     step = Step("main", "k.wgsl", (Binding("y", 0, 0, "storage", resource="y"),), (1, 1, 1), entry="main")
 
     def outputs(module, semantics):
-        tensors, contents = {"y": Tensor("y", "uint32", (16,))}, {"y": np.zeros(64, np.uint8)}
+        tensors, contents = {"y": Tensor("y", "uint32", (16,), "uint32")}, {"y": np.zeros(64, np.uint8)}
         launch = Launch([step], [module], tensors, contents, ["y"], 65535, 32, math.inf, 1e9)
         return execute(launch, semantics, Schedule()).resource("y").data.tobytes()
 

@@ -79,21 +79,26 @@ class Candidates:
         remaining, seen = _positions(runs), 0
         uncompiled = {shader: _COMPILING_WORK * len(self._line_map.text(shader)) for shader in self._by_reach}
 
-        def compiling(at: int) -> float:
-            return sum(map(uncompiled.__getitem__, self._shaders[at]))
+        @cache
+        def compiling(shaders: tuple[str, ...]) -> float:
+            return sum(map(uncompiled.__getitem__, shaders))
 
         def promise(at: int) -> float:
-            return (self._traits(at) & ~seen).bit_count() ** 2 / (self._work[at] + compiling(at))
+            return (self._traits(at) & ~seen).bit_count() ** 2 / (self._work[at] + compiling(self._shaders[at]))
 
+        unlike = remaining  # those that may have a trait which has not been seen
         for number in range(len(remaining)):
             best = remaining[0]
             if 0 < number < _MOST_ORDERED:
-                if not any(self._traits(at) & ~seen for at in remaining):
-                    seen = 0
-                best = max(remaining, key=promise)
-            yield self.runs[best].key, self._work[best], compiling(best)
+                unlike = [at for at in unlike if self._traits(at) & ~seen]
+                if not unlike:
+                    unlike, seen = remaining, 0
+                best = max(unlike, key=promise)
+            yield self.runs[best].key, self._work[best], compiling(self._shaders[best])
             remaining.remove(best)
-            uncompiled |= dict.fromkeys(self._shaders[best], 0)
+            if compiling(self._shaders[best]):
+                uncompiled |= dict.fromkeys(self._shaders[best], 0)
+                compiling.cache_clear()
             seen |= self._traits(best)
 
     def _bits(self, traits: Iterable[object]) -> int:

@@ -14,6 +14,7 @@ from wgslock.model.plan import Case, Plan
 
 
 def run(session: Session) -> None:
+    session.expect_work(0)
     for plan, cases in selected_cases(session, traced=True):
         with session.blame(plan.kernel):
             _audit_kernel(session, plan, cases)

@@ -6,6 +6,6 @@ from wgslock.gate.verifying import verify
 
 
 def run(session: Session) -> None:
-    built = build_kernels(session, traced=not session.options.narrowed)
+    built = build_kernels(session, traced=not session.options.narrowed, to_verify=True)
     check_drift(session, built)
     verify(session, built)

@@ -21,7 +21,8 @@ def run(session: Session) -> None:
     project, report = session.project, session.report
     project.select(session.options.targets)
     session.lock()
-    built = {name: each for name, each in build_kernels(session).items() if not each["outcome"]["findings"]}
+    built = build_kernels(session, to_verify=True)
+    built = {name: each for name, each in built.items() if not each["outcome"]["findings"]}
     plans = plans_of(session, built)
     checks = _check(session, list(plans.values()))
     for name, plan in plans.items():

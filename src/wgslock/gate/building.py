@@ -1,11 +1,12 @@
 """Brings the build folders up to date, loads their plans, and checks them for drift."""
 
+from collections.abc import Iterable
 from contextlib import closing
 from typing import TYPE_CHECKING
 
 from wgslock.base.errors import MachineFault, Problem
 from wgslock.base.git import commit_of
-from wgslock.base.project import RENDER_MARKER
+from wgslock.base.project import RENDER_MARKER, ProjectConfig
 from wgslock.build import folder
 from wgslock.build.freshness import Built, build_stamp, restamp
 from wgslock.build.parallel import build_all, build_one
@@ -19,10 +20,20 @@ if TYPE_CHECKING:
     from wgslock.model.plan import Plan
 
 
-def build_kernels(session: Session, *, traced: bool = False) -> dict[str, Built]:
+_ACCEPTED_BYTES_PER_SECOND = 5_000  # roughly: a record or a digest has 100 bytes, and its run takes 20 ms
+
+
+def _seconds_to_verify(project: ProjectConfig, names: Iterable[str]) -> float:
+    """A guess that needs no plan, from the size of what was accepted."""
+    files = (project.root / file for name in names for file in (project.records_file(name), project.digests_file(name)))
+    return sum(file.stat().st_size for file in files if file.is_file()) / _ACCEPTED_BYTES_PER_SECOND
+
+
+def build_kernels(session: Session, *, traced: bool = False, to_verify: bool = False) -> dict[str, Built]:
     """Bring the selected kernels up to date. Those that cannot be built are findings, and are left out.
 
     `traced` is for a command that goes on to count lines: it then need not plan a kernel again for its source map.
+    With `to_verify`, workers start during the build.
     """
     project = session.project
     names, files, commit = project.select(session.options.targets), project.kernels(), commit_of(project.root)
@@ -44,6 +55,8 @@ def build_kernels(session: Session, *, traced: bool = False) -> dict[str, Built]
         else:
             results[name] = stamp.value
     if stale := {name: files[name] for name in names if name not in results}:
+        if to_verify:
+            session.expect_work(_seconds_to_verify(project, stale))
         with closing(Progress("built", len(stale), "kernel", quiet=session.quiet)) as progress:
             builds = build_all(project, stale, commit, session.options.jobs, traced=traced)
             for name, result in zip(stale, builds, strict=True):

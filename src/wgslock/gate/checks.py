@@ -16,7 +16,8 @@ from wgslock.kernels.planning.filters import check_filters, narrowed
 from wgslock.model.findings import Outcome
 from wgslock.model.plan import Case, Plan
 from wgslock.runner.reasons import reasons, save_history, simulation_reasons
-from wgslock.runner.validation_work import ValidationWork
+from wgslock.runner.tasks import Task
+from wgslock.runner.validation_work import ValidationWork, validation_tasks
 
 _MANY_RUNS = 1_000  # after simulating this many, the workers are replaced if the software driver comes next
 
@@ -59,25 +60,29 @@ def observe(
     for check in checks:
         if not check.is_complete():
             remembered.forget_passes(session.project, check.kernel)  # a new observation may overturn an old pass
-    simulate(session, target, checks)
-    if session.options.why:
-        for check in checks:
-            for reason in reasons(check.work):
-                session.why(check.kernel, reason)
     for work in validations:
         if missing := work.missing():
             remembered.forget_validation(session.project, work.plan.kernel)
             session.why(work.plan.kernel, f"validating {plural(len(missing), 'pipeline')} with no saved result")
-    tasks = [task for check in checks for task in check.work.tasks(session.worker_count)]
-    session.execute(target, tasks + [task for work in validations for task in work.tasks()])
+    simulate(session, target, checks, validation_tasks(validations, session.worker_count))
+    if session.options.why:
+        for check in checks:
+            for reason in reasons(check.work):
+                session.why(check.kernel, reason)
+    session.execute(target, [task for check in checks for task in check.work.tasks(session.worker_count)])
     session.execute(target, [task for check in checks for task in check.diagnosis_tasks()], "examined")
     session.execute(target, [task for check in checks for task in check.writer_tasks()], "traced")
     for check in checks:
         save_history(check.work)
 
 
-def simulate(session: Session, target: Target | None, checks: Sequence[KernelCheck]) -> None:
-    """This comes before the device, since it decides which runs need guards, and which the adapter can execute."""
+def simulate(
+    session: Session, target: Target | None, checks: Sequence[KernelCheck], beside: Sequence[Task] = ()
+) -> None:
+    """This comes before the device, since it decides which runs need guards, and which the adapter can execute.
+
+    The tasks `beside` it share its queue.
+    """
     if session.options.why:
         for check in checks:
             for reason in simulation_reasons(check.simulations):
@@ -86,9 +91,10 @@ def simulate(session: Session, target: Target | None, checks: Sequence[KernelChe
         show_first_failure(session, target, checks)
     for _ in range(2):  # a sampled run that turns out to have no other executor is simulated again, whole
         tasks = [task for check in checks for task in check.simulations.tasks(session.worker_count)]
+        session.execute(target, [*tasks, *beside], "simulated")
         if not tasks:
             return
-        session.execute(target, tasks, "simulated")
+        beside = ()
         for check in checks:
             check.apply_simulations()
         if sum(task.runs for task in tasks) > _MANY_RUNS and target and target.pinned:

@@ -88,6 +88,12 @@ class Session:
         """How many workers a job can be assigned to. A cluster's scheduler assigns jobs itself."""
         return 1 if self.options.scheduler else self.pool.size
 
+    def expect_work(self, seconds: float) -> None:
+        """Has workers start while this process plans. Not where most results may come from elsewhere."""
+        options = self.options
+        if not (options.scheduler or options.cache or options.since):
+            self.pool.expect(0 if options.narrowed or options.shard else seconds)
+
     def targets(self, kernel_runtime: str | None) -> list[Target]:
         """The adapters to run a kernel on. A kernel that names its runtime runs on no other."""
         if self.options.runtime == SIMULATOR.runtime:

@@ -11,7 +11,8 @@ from wgslock.gpu.adapters import Target, needs_validation
 
 def build_and_verify(session: Session) -> None:
     # `watch` puts its first failure before all else, and a failing kernel needs no source map.
-    built = build_kernels(session, traced=not (session.options.narrowed or session.shows_first_failure))
+    traced = not (session.options.narrowed or session.shows_first_failure)
+    built = build_kernels(session, traced=traced, to_verify=True)
     check_orphans(session)
     verify(session, built)
 

@@ -165,7 +165,7 @@ _opening: list[threading.Thread] = []
 
 def open_in_background(target: Target, profile: Profile) -> None:
     """Starts to open a process's first device, which takes a GPU's driver seconds when many processes ask at once."""
-    if _opening or _open_devices:
+    if _opening or any(device.target == target for device in _open_devices.values()):
         return
     library(target.runtime)  # imported on this thread, since a user's function changes the import system as it runs
 

@@ -12,7 +12,7 @@ from wgslock.build.saved_plan import shader_text
 from wgslock.model.jobs import CaseJob
 from wgslock.model.observations import Observation
 from wgslock.model.plan import Plan
-from wgslock.runner.job_division import run_cost
+from wgslock.runner.job_division import runs_cost
 from wgslock.runner.keys import KeyedCase
 from wgslock.runner.local_cache import LocalCache
 from wgslock.runner.tasks import Task
@@ -60,7 +60,7 @@ class CaseWork:
         **settings: Any,
     ) -> Task:
         """A task whose observations go to `receive` alone. `settings` are fields of `kind`."""
-        cost = sum(run_cost(case.case, case.case.runs[at]) for at in positions)
+        cost = runs_cost(case.case, positions)
         return Task(partial(self.job, kind, case, positions, **settings), receive, cost, len(positions))
 
     def job(self, kind: type[AnyCaseJob], case: KeyedCase, positions: list[int], **settings: Any) -> AnyCaseJob:

@@ -2,6 +2,7 @@
 
 import queue
 import threading
+from itertools import chain
 from typing import Any
 
 from wgslock.base.installation import cores
@@ -11,6 +12,7 @@ from wgslock.runner.worker_process import Worker
 
 MOST_WORKERS = 16
 _WORTH_A_WORKER = 0.5  # seconds of work, about what one takes to start
+_PRELOADED = ("wgslock.simulator.launches", "wgslock.data.results")  # every first job needs these, and numpy
 
 
 class _Queues:
@@ -28,8 +30,8 @@ class _Queues:
         for task in sorted(by_cost, key=self._urgency):
             self._queues[-1 if task.worker is None else task.worker % workers].append(task)
 
-    def _urgency(self, task: Task) -> tuple[int, float]:
-        return self._costliest[task.kernel], task.cost
+    def _urgency(self, task: Task) -> tuple[bool, int, float]:
+        return task.is_urgent, self._costliest[task.kernel], task.cost
 
     def take(self, worker_index: int) -> Task | None:
         with self._lock:
@@ -47,11 +49,23 @@ class Pool:
     def __init__(self, size: int | None = None) -> None:
         self.size, self._exact = size or min(cores(), MOST_WORKERS), bool(size)
         self._workers: dict[tuple[str, bool], list[Worker]] = {}
+        self._spare: list[Worker] = []  # started, and not yet given a runtime and a driver
+
+    def _worthwhile(self, seconds: float) -> int:
+        return self.size if self._exact else min(self.size, 1 + int(seconds / _WORTH_A_WORKER))
+
+    def expect(self, seconds: float) -> None:
+        """Starts the workers for about this much work, so that they are ready when the caller has planned it."""
+        for _ in range(self._worthwhile(seconds) - len(self._spare) - sum(map(len, self._workers.values()))):
+            self._spare.append(Worker())
+            self._spare[-1].start(*_PRELOADED)
 
     def _group(self, runtime: str, pinned: bool, count: int) -> list[Worker]:
         """The workers for one runtime and driver, at least `count` of them."""
         workers = self._workers.setdefault((runtime, pinned), [])
-        workers += [Worker(pinned) for _ in range(count - len(workers))]
+        while len(workers) < count:
+            workers.append(self._spare.pop(0) if self._spare else Worker())
+            workers[-1].pinned = pinned
         return workers
 
     def probe(self, runtime: str, pinned: bool) -> list[Target]:
@@ -61,8 +75,7 @@ class Pool:
         return found
 
     def execute(self, target: Target | None, tasks: list[Task], *, alone: bool = False) -> Arrivals:
-        worthwhile = self.size if self._exact else 1 + int(sum(task.cost for task in tasks) / _WORTH_A_WORKER)
-        count = 1 if alone else min(self.size, len(tasks), worthwhile)
+        count = 1 if alone else min(len(tasks), self._worthwhile(sum(task.cost for task in tasks)))
         # Jobs that need no adapter go to workers that are running already, if there are any.
         runtime, pinned = (target.runtime, target.pinned) if target else next(iter(self._workers), ("", False))
         workers = self._group(runtime, pinned, count)
@@ -93,7 +106,9 @@ class Pool:
             raise
 
     def close(self) -> None:
-        for workers in self._workers.values():
-            for worker in workers:
-                worker.close()
-        self._workers = {}
+        workers = [*self._spare, *chain.from_iterable(self._workers.values())]
+        for worker in workers:  # all at once, since a GPU's driver is slow to clean up after each
+            worker.kill()
+        for worker in workers:
+            worker.close()
+        self._workers, self._spare = {}, []

@@ -8,7 +8,7 @@ from wgslock.model.findings import Kind
 from wgslock.model.jobs import Comparison, DeviceJob
 from wgslock.model.observations import RACE, Failure, Observation, Outputs
 from wgslock.runner.case_work import CaseWork
-from wgslock.runner.job_division import case_cost, divide, run_cost
+from wgslock.runner.job_division import case_cost, divide, runs_cost
 from wgslock.runner.keys import KeyedCase
 from wgslock.runner.tasks import Task
 
@@ -89,7 +89,7 @@ class RunWork(CaseWork):
 
     def outputs_task(self, case: KeyedCase, positions: list[int], comparison: Comparison, repeat: int = 1) -> Task:
         """A task whose observations go to the cache."""
-        cost = case_cost(case.case) + sum(run_cost(case.case, case.case.runs[at]) for at in positions)
+        cost = case_cost(case.case) + runs_cost(case.case, positions)
         return Task(partial(self.outputs_job, case, positions, comparison, repeat), self._receive, cost, len(positions))
 
     def outputs_job(self, case: KeyedCase, positions: list[int], comparison: Comparison, repeat: int) -> DeviceJob:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from wgslock.base.errors import BadInput
 from wgslock.model.plan import Case
-from wgslock.runner.job_division import run_cost
+from wgslock.runner.job_division import runs_cost
 from wgslock.runner.validation_work import PipelineUse
 
 
@@ -24,7 +24,7 @@ class Shard(NamedTuple):
     def cases(self, by_kernel: dict[str, list[Case]]) -> dict[str, list[Case]]:
         """Cases are dealt, the costliest first, each to the shard that has the least work so far."""
         costs = {
-            (kernel, case.name): round(1e6 * sum(run_cost(case, run) for run in case.runs))
+            (kernel, case.name): round(1e6 * runs_cost(case, range(len(case.runs))))
             for kernel, cases in by_kernel.items()
             for case in cases
         }

@@ -17,6 +17,7 @@ class Task(NamedTuple):
     runs: int = 0  # for the progress line
     worker: int | None = None  # the one that is likely to have its shaders compiled
     kernel: str = ""
+    is_urgent: bool = False  # whether it goes before all others
 
 
 Arrivals = Iterator[tuple[Task, str, Observation]]

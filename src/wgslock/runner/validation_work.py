@@ -1,5 +1,6 @@
 """One kernel's pipelines for Dawn: which are validated already, and the tasks that validate the rest."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from wgslock.runner.tasks import Task
 
 _PIPELINES_PER_JOB = 64
 _SECONDS_PER_PIPELINE = 0.005
+_SECONDS_PER_WORKER = 1.0  # of validation, which repay loading Dawn there
 _JOB_KEY = "job"
 
 
@@ -121,3 +123,10 @@ class ValidationWork:
             self.cache.add(key, observation)
         elif isinstance(observation, Failure):
             self.job_failure = observation
+
+
+def validation_tasks(works: Sequence[ValidationWork], workers: int) -> list[Task]:
+    """They go first, to as few workers as can end them soon."""
+    tasks = [task for work in works for task in work.tasks()]
+    count = min(math.ceil(workers / 2), 1 + int(sum(task.cost for task in tasks) / _SECONDS_PER_WORKER))
+    return [task._replace(worker=at % count, is_urgent=True) for at, task in enumerate(tasks)]

@@ -1,10 +1,14 @@
 """A worker process: pickled requests on standard input, and events on standard output.
 
+Its arguments are a folder for its temporary files, and modules to import while it waits. The first request holds
+the environment variables that choose its driver.
+
 It owns the devices, so a driver that aborts or hangs takes only it along. When its parent goes, by
 whatever means, standard input closes and it exits.
 """
 
 import gc
+import importlib
 import os
 import pickle
 import queue
@@ -142,6 +146,9 @@ def main() -> None:
         except BrokenPipeError:
             _leave()
 
+    for module in sys.argv[2:]:
+        importlib.import_module(module)
+    os.environ.update(requests.get())
     while True:
         verb, *arguments = requests.get()
         try:

@@ -44,44 +44,48 @@ class _Lost(Exception):
 
 
 def _relay(channel: IO[bytes], replies: "queue.SimpleQueue[Any]") -> None:
-    with channel, contextlib.suppress(EOFError, pickle.UnpicklingError, OSError):
+    with contextlib.suppress(EOFError, pickle.UnpicklingError, OSError, ValueError), channel:
         while True:
             replies.put(pickle.load(channel))
     replies.put(("crash", None))
 
 
 class Worker:
-    def __init__(self, pinned: bool) -> None:
+    """`pinned` says whether it uses the software driver. It may be changed until the first request."""
+
+    def __init__(self, pinned: bool = False) -> None:
         self.pinned = pinned
         self._process: subprocess.Popen[bytes] | None = None
+        self._replies: queue.SimpleQueue[Any] | None = None
         self._patience: float | None = _PATIENCE
         self._closed = False
         self._experimental: Worker | None = None
 
-    def start(self) -> None:
+    def start(self, *preloaded: str) -> None:
+        """The process imports the `preloaded` modules at once. No thread starts here, so the caller may still fork."""
         if self._process or self._closed:
             return
         self._folder = Path(tempfile.mkdtemp(prefix="wgslock-"))
-        driver = software.environment() if self.pinned else {}
         with open(self._folder / "log", "wb") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "wgslock.runner.worker", str(self._folder)],
+                [sys.executable, "-P", "-m", "wgslock.runner.worker", str(self._folder), *preloaded],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                env=_DEFAULTS | os.environ | driver | {"TMPDIR": str(self._folder)},
+                env=_DEFAULTS | os.environ | {"TMPDIR": str(self._folder)},
                 start_new_session=True,  # Ctrl-C is for the parent alone
             )
-        self._replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        threading.Thread(target=_relay, args=(self._process.stdout, self._replies), daemon=True).start()
 
     def _stop(self) -> str:
         """End the process, and return how it ended."""
         process, self._process = self._process, None
+        replies, self._replies = self._replies, None
         if process is None:
             return ""
         process.kill()
         process.wait()
+        if process.stdout and not replies:  # otherwise `_relay` closes it
+            process.stdout.close()
         with contextlib.suppress(OSError):
             assert process.stdin
             process.stdin.close()
@@ -91,8 +95,14 @@ class Worker:
         shutil.rmtree(self._folder, ignore_errors=True)
         return f"status {process.returncode}" + (f": {log}" if log else "")
 
-    def close(self) -> None:
+    def kill(self) -> None:
+        """Ends it for good, and does not wait. `close` must follow."""
         self._closed = True
+        if process := self._process:
+            process.kill()
+
+    def close(self) -> None:
+        self.kill()
         self._stop()
         if self._experimental:
             self._experimental.close()
@@ -102,12 +112,17 @@ class Worker:
         process, self._patience = self._process, _PATIENCE
         if process is None or process.stdin is None:
             raise MachineFault("the command was interrupted. Run it again.")
+        requests: list[object] = [request]
+        if not (replies := self._replies):
+            replies = self._replies = queue.SimpleQueue()
+            threading.Thread(target=_relay, args=(process.stdout, replies), daemon=True).start()
+            requests.insert(0, software.environment() if self.pinned else {})
         with contextlib.suppress(OSError, ValueError):  # a worker that is gone says so below
-            pickle.dump(request, process.stdin)
+            process.stdin.writelines(map(pickle.dumps, requests))
             process.stdin.flush()
         while True:
             try:
-                kind, value = self._replies.get(timeout=self._patience)
+                kind, value = replies.get(timeout=self._patience)
             except queue.Empty:
                 kind, value = "timeout", None
             if kind == "event":
