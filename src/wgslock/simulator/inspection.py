@@ -88,6 +88,8 @@ def _inspect(
     conflicts = atomics.conflicts()
     for hazard in _gap_writes(launch, execution, schedule):
         evidence.add(hazard)
+    # A suspect and its memory's watchers refer to each other, which would keep the buffers alive.
+    evidence.suspects, padding.suspects = [], []
     return Inspection(execution, schedule, evidence.hazards, conflicts, _PROBE.met, _PROBE.reach(launch))
 
 

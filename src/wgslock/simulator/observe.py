@@ -89,7 +89,7 @@ class _SliceData:
 
     @cached_property
     def by_slice(self) -> list["_SliceData"]:
-        return list(map(_SliceData, self.results.case_slice.slices())) if self.count > 1 else [self]
+        return list(map(_SliceData, self.results.case_slice.slices()))
 
 
 def simulate(job: SimulationJob) -> Iterator[Event]:
@@ -114,7 +114,7 @@ def simulate(job: SimulationJob) -> Iterator[Event]:
             if data.count > 1 and progress.stacks:
                 progress.stacks = _advance(job, progress, data)
             if data.count == 1 or not progress.stacks:
-                for each in data.by_slice:
+                for each in data.by_slice if data.count > 1 else [data]:
                     if progress.extent is Extent.WHOLE:
                         _advance(job, progress, each)
             if is_last or progress.extent is not Extent.WHOLE:

@@ -1,7 +1,7 @@
 """Loads and stores of whole values. Each comes to accesses of scalars, which the watchers see."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -96,33 +96,31 @@ def _scalars_of(type_: types.Type) -> Any:
     return _scalars(type_, unit_of(type_), np.zeros((), np.intp))
 
 
+def _load(node: tree.Node, part: Any, frame: Frame, memory: Memory, offsets: Array, mask: Array) -> Value:
+    if type(part) is list:
+        return tuple(_load(node, field, frame, memory, offsets, mask) for field in part)
+    places, dtype, shift = part
+    return read(frame, node, memory, (offsets + places) >> shift if shift else offsets + places, mask, dtype)
+
+
+def _store(node: tree.Node, part: Any, frame: Frame, memory: Memory, offsets: Array, mask: Array, value: Value) -> None:
+    if type(part) is list:
+        for field, field_value in zip(part, value, strict=True):
+            _store(node, field, frame, memory, offsets, mask, field_value)
+        return
+    places, dtype, shift = part
+    write(frame, node, memory, (offsets + places) >> shift if shift else offsets + places, mask, dtype, value)
+
+
 def loader(node: tree.Node, type_: types.Type) -> Loader:
     if isinstance(type_, types.Scalar):
         dtype = np.dtype(type_.dtype)
         return lambda frame, memory, offsets, mask: read(frame, node, memory, offsets, mask, dtype)
-
-    def load(frame: Frame, memory: Memory, offsets: Array, mask: Array, part: Any) -> Value:
-        if type(part) is list:
-            return tuple(load(frame, memory, offsets, mask, field) for field in part)
-        places, dtype, shift = part
-        return read(frame, node, memory, (offsets + places) >> shift if shift else offsets + places, mask, dtype)
-
-    whole = _scalars_of(type_)
-    return lambda frame, memory, offsets, mask: load(frame, memory, offsets, mask, whole)
+    return partial(_load, node, _scalars_of(type_))
 
 
 def storer(node: tree.Node, type_: types.Type) -> Storer:
     if isinstance(type_, types.Scalar):
         dtype = np.dtype(type_.dtype)
         return lambda frame, memory, offsets, mask, value: write(frame, node, memory, offsets, mask, dtype, value)
-
-    def store(frame: Frame, memory: Memory, offsets: Array, mask: Array, value: Value, part: Any) -> None:
-        if type(part) is list:
-            for field_value, field in zip(value, part, strict=True):
-                store(frame, memory, offsets, mask, field_value, field)
-            return
-        places, dtype, shift = part
-        write(frame, node, memory, (offsets + places) >> shift if shift else offsets + places, mask, dtype, value)
-
-    whole = _scalars_of(type_)
-    return lambda frame, memory, offsets, mask, value: store(frame, memory, offsets, mask, value, whole)
+    return partial(_store, node, _scalars_of(type_))

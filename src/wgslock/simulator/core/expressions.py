@@ -1,6 +1,6 @@
 """Compiles expressions."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
 from functools import lru_cache
 from operator import itemgetter
 
@@ -60,13 +60,11 @@ def _scalars_in(type_: types.Type) -> int:
     return type_.rows * type_.columns if isinstance(type_, types.SubgroupMatrix) else 0
 
 
-class ExpressionCompiler:
+class ExpressionCompiler(ABC):
     """`registers` are the variables that are held as plain values, and not in memory.
 
     `operations` and `scalars` add up the work of what has been compiled, for the budget.
     """
-
-    call: Callable[[tree.Call], Evaluate]
 
     def __init__(self, module: Module, semantics: Semantics, registers: set[tree.Variable]) -> None:
         self.module, self.semantics, self.registers = module, semantics, registers
@@ -76,6 +74,9 @@ class ExpressionCompiler:
         self._uniform_slots: dict[tuple[tree.Variable, object], int] = {}
         self._uniform_scalars: set[tree.Node] = set()  # the loads that give all threads the same scalar
         self.unused_result: tree.Expression | None = None  # the call that is being compiled as a statement
+
+    @abstractmethod
+    def call(self, node: tree.Call) -> Evaluate: ...
 
     def new_slot(self) -> int:
         self.slots += 1

@@ -197,5 +197,6 @@ def execute(machine: Machine, dispatch: Dispatch, workgroups: range | Array, sch
                 ready.extendleft(reversed(team))
     finally:
         for task in live:
+            task.team.clear()
             task.discard()
     return writers

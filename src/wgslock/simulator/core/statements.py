@@ -1,5 +1,7 @@
 """Compiles statements and functions. Control flow narrows the frame's mask, and widens it again."""
 
+import weakref
+
 import numpy as np
 
 from wgslock.simulator.core import masks
@@ -21,7 +23,8 @@ class Compiler(ExpressionCompiler):
     def __init__(self, module: Module, semantics: Semantics, registers: set[tree.Variable], outline: Outline) -> None:
         super().__init__(module, semantics, registers)
         self._has_atomics = any(node.name in signatures.ATOMICS for node in outline.all(tree.Operation))
-        self.variables, self.call = VariableCompiler(self), self._call
+        # With a cycle of references, each compiled shader would stay until the next garbage collection.
+        self.variables = VariableCompiler(weakref.proxy(self))
         self._bodies: dict[tree.Function, Execute] = {}
 
     def body(self, function: tree.Function) -> Execute:
@@ -29,7 +32,7 @@ class Compiler(ExpressionCompiler):
             self._bodies[function] = self.semantics.function(function, lambda: self.statement(function.body))
         return self._bodies[function]
 
-    def _call(self, node: tree.Call) -> Evaluate:
+    def call(self, node: tree.Call) -> Evaluate:
         arguments, body = [self.expression(argument) for argument in node.arguments], self.body(node.function)
         slots = [self.slot(parameter) for parameter in node.function.parameters]
 
