@@ -1,6 +1,6 @@
 """What a shader's text says about it, and whether a pass that uses it fits its profiles and buffers."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from wgslock.execution import features, limits
 from wgslock.execution.limits import Slot
@@ -24,9 +24,8 @@ class Reflection:
     """What a shader's text says, for one entry point and its constants."""
 
     def __init__(self, text: str, entry: str, constants: tuple[tuple[str, float], ...]) -> None:
-        self.text = text
+        self.text, self._entry = text, entry
         self.error: WgslError | None = None  # why it cannot be read; the rest is then incomplete
-        self.guardable: dict[str, Guardable] = {}
         self.variables: dict[Slot, Variable] = {}
         self.least: dict[Slot, int] = {}  # the bytes that a binding must have
         self.demands: list[limits.Demand] = []
@@ -45,12 +44,15 @@ class Reflection:
         self.features = features.shader_features(module, used)
         self.uses_subgroups = bool(subgroup_uses(module, entry))
         self.uses_workgroup_memory = any(variable.space == "workgroup" for variable in used)
-        self.guardable = guardable(module, entry)
         for variable in used:
             if variable.slot:
                 self.variables[variable.slot] = variable
                 self.least[variable.slot] = 0 if variable.space == "handle" else layout_of(variable.type).size
         self.demands = list(limits.shader_demands(module, entry))
+
+    @cached_property
+    def guardable(self) -> dict[str, Guardable]:
+        return {} if self.error else guardable(self.module, self._entry)
 
     def guardable_at(self, slot: Slot) -> Guardable | None:
         variable = self.variables.get(slot)

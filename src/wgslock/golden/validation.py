@@ -7,7 +7,7 @@ from wgslock.golden.differences import finding_of_failure
 from wgslock.model.findings import Finding, Kind, Outcome, run_text
 from wgslock.model.observations import Failure, Observation, Validated
 from wgslock.model.plan import Run
-from wgslock.runner.validation_work import PipelineKeys, PipelineUse, ValidationWork, pipelines_of_run
+from wgslock.runner.validation_work import PipelineUse, ValidationWork, pipelines_of_run
 
 _REFUSALS = (Kind.WGSL, Kind.LIMIT)
 _UNKNOWN_EXTENSION = "is not allowed in the current"  # Dawn's words
@@ -84,7 +84,7 @@ def _finding(kernel: str, use: PipelineUse, failure: Failure) -> Finding:
 
 def is_accepted(work: ValidationWork, run: Run) -> bool:
     """Whether Dawn accepted every pipeline of a run."""
-    keys = map(PipelineKeys(work.plan), pipelines_of_run(run))
+    keys = map(work.key_of, pipelines_of_run(run))
     return all(isinstance(work.cache.known.get(key), Validated) for key in keys)
 
 

@@ -181,6 +181,7 @@ class Pipeline(Struct, frozen=True):
 class ValidationJob(_Job, frozen=True, kw_only=True):
     """Has Dawn compile pipelines. It needs no adapter."""
 
+    simulated: frozenset[str] = frozenset()  # the keys of pipelines that a simulation holds to their profiles
     pipelines: dict[str, Pipeline]  # by key
     experimental: bool  # whether their profiles list a feature that Dawn counts as experimental
 

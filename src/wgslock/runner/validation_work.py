@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from wgslock.base.files import key as make_key
@@ -14,7 +14,7 @@ from wgslock.build.saved_plan import shader_text
 from wgslock.gpu.adapters import VALIDATOR
 from wgslock.model.jobs import Pipeline, ValidationJob
 from wgslock.model.observations import Failure, Observation
-from wgslock.model.plan import Case, Plan, Run
+from wgslock.model.plan import Case, Plan, Run, Step
 from wgslock.runner.keys import profile_key
 from wgslock.runner.local_cache import LocalCache
 from wgslock.runner.tasks import Task
@@ -33,14 +33,19 @@ class PipelineUse(NamedTuple):
     run: Run | None = None
 
 
+def _pipeline(step: Step, profile: str) -> Pipeline:
+    return Pipeline(step.shader, profile, step.entry, step.constants, step.id)
+
+
 def pipelines_of_run(run: Run) -> Iterator[Pipeline]:
-    for step in run.steps:
-        for profile in run.profiles:
-            yield Pipeline(step.shader, profile, step.entry, step.constants, step.id)
+    return (_pipeline(step, profile) for step in run.steps for profile in run.profiles)
 
 
 class PipelineKeys:
-    """Keys for one plan's pipelines. Many runs share each, so each is hashed once."""
+    """Keys for one plan's pipelines. Many runs share each, so each is hashed once.
+
+    `simulated` holds those that a run dispatches. The others are held to their profiles as they are validated.
+    """
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
@@ -48,10 +53,13 @@ class PipelineKeys:
             p.name: make_key(p.name, profile_key(p), VALIDATOR.identity, tool_key()) for p in plan.profiles
         }
         self._known: dict[Pipeline, str] = {}
+        steps = ((step, run) for case in plan.cases for run in case.runs for step in run.steps if not step.skipped)
+        self.simulated = {_pipeline(step, profile) for step, run in steps for profile in run.profiles}
 
     def __call__(self, pipeline: Pipeline) -> str:
         if pipeline not in self._known:
-            wgsl, stage = self._plan.shaders[pipeline.shader].sha256, repr((pipeline.entry, pipeline.constants))
+            wgsl = self._plan.shaders[pipeline.shader].sha256
+            stage = repr((pipeline.entry, pipeline.constants, pipeline in self.simulated))
             self._known[pipeline] = make_key(wgsl, stage, self._profiles[pipeline.profile])
         return self._known[pipeline]
 
@@ -95,6 +103,10 @@ class ValidationWork:
             self.cache.load(uses, max(len(uses), len(plan.shaders)), with_shared=with_shared)
             self.trusted = {key for key in uses if key in trusted and key not in self.cache.known}
 
+    @cached_property
+    def key_of(self) -> PipelineKeys:
+        return PipelineKeys(self.plan)
+
     def missing(self) -> list[str]:
         return [key for key in self.uses if key not in self.cache.known and key not in self.trusted]
 
@@ -113,6 +125,7 @@ class ValidationWork:
             key=_JOB_KEY,
             pipelines=pipelines,
             experimental=experimental,
+            simulated=frozenset(key for key in keys if pipelines[key] in self.key_of.simulated),
             shaders={name: shader_text(self.project, self.plan, name) for name in shaders},
             profiles=self.plan.profiles_by_name(),
             timeout=self._timeout,

@@ -43,11 +43,11 @@ class ReachRecorder(Semantics, Watcher):
 
     def function(self, node: tree.Function, compile_body: Callable[[], Execute]) -> Execute:
         for inner in node.nodes:
-            if isinstance(inner, tree.If):
+            if type(inner) is tree.If:
                 self._ifs[inner.condition] = inner
-            elif isinstance(inner, tree.Clause):
+            elif type(inner) is tree.Clause:
                 self._wrappers[inner.body] = partial(self._noting, (Mark.CASE, inner.start))
-            elif isinstance(inner, tree.Loop):
+            elif type(inner) is tree.Loop:
                 entered: set[int] = set()  # the frames that have begun its body; several take turns at a spin-wait
                 self._wrappers[inner] = partial(_starting_afresh, entered)
                 self._wrappers[inner.body] = partial(self._noting_rounds, inner, entered)

@@ -179,6 +179,9 @@ class Function(Node, eq=False):
     callees: list[Function]
 
 
+_LEAVES = {Use, Literal}
+
+
 def children(node: Node) -> list[Node]:
     """The statements and expressions directly inside a node. Declarations that it only names are not among them."""
     found: list[Node | None]
@@ -220,7 +223,8 @@ def walk(root: Node) -> list[Node]:
     """A node and everything inside it, each parent before its children."""
     nodes = [root]
     for node in nodes:
-        nodes += children(node)
+        if type(node) not in _LEAVES:
+            nodes += children(node)
     return nodes
 
 

@@ -169,6 +169,8 @@ Type = (
 
 def component(type_: Type) -> Scalar | None:
     """The scalar type that a scalar, vector, matrix, atomic or array of these is made of."""
+    if type(type_) is Scalar:
+        return type_
     while isinstance(type_, (Vector, Matrix, Array, Atomic, SubgroupMatrix)):
         type_ = type_.element
     return type_ if isinstance(type_, Scalar) else None
@@ -199,6 +201,8 @@ def _result_field(field: Field, scalar: Scalar) -> Type:
 
 def leading_scalar(type_: Type) -> Scalar | None:
     """As `component`, but a struct gives that of its first field. It decides whether a type is abstract."""
+    if type(type_) is Scalar:
+        return type_
     while isinstance(type_, (Vector, Matrix, Array, Structure)):
         type_ = type_.fields[0].type if isinstance(type_, Structure) else type_.element
     return type_ if isinstance(type_, Scalar) else None

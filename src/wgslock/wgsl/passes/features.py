@@ -57,7 +57,7 @@ def _subgroup_uses_in(function: tree.Function) -> list[int]:
     return positions + [
         node.start
         for node in function.nodes
-        if isinstance(node, tree.Operation) and (node.name in SUBGROUPS or node.name.startswith("subgroupMatrix"))
+        if type(node) is tree.Operation and (node.name in SUBGROUPS or node.name.startswith("subgroupMatrix"))
     ]
 
 

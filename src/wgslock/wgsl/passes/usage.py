@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from wgslock.wgsl import tree, types
 
+_USERS = {tree.Load, tree.Assign, tree.Index, tree.Operation, tree.Call, tree.Let}
+
 
 @dataclass
 class Usage:
@@ -31,8 +33,16 @@ def usage_of(functions: list[tree.Function]) -> dict[tree.Variable | tree.Let, U
             usage.read, usage.written = usage.read or read, usage.written or written
             usage.indexed_only &= not _holds_outer_array(reference, root)
 
-    for node in (node for function in functions for node in function.nodes):
+    for node in (node for function in functions for node in function.nodes if type(node) in _USERS):
         match node:
+            case tree.Operation() | tree.Call():
+                for argument in node.arguments:
+                    if type(argument.type) is not types.Pointer:
+                        continue
+                    if not (isinstance(node, tree.Operation) and node.name == "arrayLength"):
+                        note(argument, read=True, written=argument.type.access != "read")
+                    elif root := tree.root_of(argument):
+                        found[root].lengths.append(node)
             case tree.Load():
                 note(node.reference, read=True, written=False)
             case tree.Assign():
@@ -40,13 +50,6 @@ def usage_of(functions: list[tree.Function]) -> dict[tree.Variable | tree.Let, U
             case tree.Index(type=types.Reference()):
                 if (root := tree.root_of(node.base)) and _holds_outer_array(node.base, root):
                     found[root].indexes.append(node)
-            case tree.Operation(name="arrayLength", arguments=[pointer]):
-                if root := tree.root_of(pointer):
-                    found[root].lengths.append(node)
-            case tree.Operation() | tree.Call():
-                for argument in node.arguments:
-                    if isinstance(argument.type, types.Pointer):
-                        note(argument, read=True, written=argument.type.access != "read")
             case tree.Let(type=types.Pointer(), value=tree.Expression() as value, type_span=tuple()):
                 if (root := tree.root_of(value)) and _holds_outer_array(value, root):
                     found[root].typed_pointers.append(node)
