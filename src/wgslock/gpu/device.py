@@ -22,6 +22,7 @@ MAP_READ, COPY_SRC, COPY_DST, UNIFORM, STORAGE, INDIRECT, QUERY_RESOLVE = 0x1, 0
 COMPUTE = 0x4
 _BACKEND = "WGPU_BACKEND_TYPE"
 _FILL_BYTES = 4 << 20
+_KEPT_STAGING_BYTES = 16 << 20
 _RANKS = {"DiscreteGPU": 0, "IntegratedGPU": 1}
 
 
@@ -145,6 +146,12 @@ class Device:
             if self._staging[at] is None or self._staging[at].size < end:
                 self._staging[at] = self.buffer(max(end, 1 << 16), MAP_READ)
         return [(self._staging[at], offset) for at, offset in places]
+
+    def release_large_staging(self) -> None:
+        for at, buffer in enumerate(self._staging):
+            if buffer and buffer.size > _KEPT_STAGING_BYTES:
+                buffer.destroy()
+                self._staging[at] = None
 
     def mapped(self, buffer: Any, size: int) -> Array:
         """A staging buffer's bytes, which stay valid until it is unmapped."""

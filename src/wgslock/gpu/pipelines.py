@@ -114,7 +114,7 @@ def _layout_entry(device: Device, binding: Binding, shader: Reflection, tensor: 
     return entry("texture", sample_type="depth" if variable.type.is_depth else sample_type, view_dimension=view)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=96)  # on the software driver, one takes megabytes
 def _pipeline(device: Device, built_text: str, text: str, interface: _Interface) -> CompiledPipeline:
     """The built text must compile too, since a rewrite may have made it valid, as by converting an index."""
     module = _shader_module(device, built_text)

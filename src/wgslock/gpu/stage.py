@@ -87,6 +87,7 @@ class Stage:
     def close(self) -> None:
         for resource in self._resources.values():
             resource.handle.destroy()
+        self.device.release_large_staging()
 
     def take_slice(self, contents: dict[str, Array]) -> None:
         """Another slice of the case has the same buffers, with other contents."""
