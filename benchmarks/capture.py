@@ -39,10 +39,18 @@ def measure(title: str, folder: Path) -> None:
     print(f"{title}: {usage.ru_utime + usage.ru_stime:.1f} s of CPU, {usage.ru_maxrss >> 10} MiB at most; {summary}")
 
 
-with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as large:
-    Path(small, "small.wgslcap").write_bytes(capture_bytes([scaling(n, n % 300, 200) for n in range(1500)]))
-    measure("1,500 small dispatches of 300 shaders", Path(small))
-    measure("again", Path(small))
-    for number in range(22):
-        Path(large, f"{number}.wgslcap").write_bytes(capture_bytes([scaling(number, 3, 4_000_000)]))
-    measure("1 GB, in 22 dispatches", Path(large))
+def write_small(folder: Path, count: int) -> Path:
+    """So many small dispatches, five for each shader."""
+    folder.mkdir(exist_ok=True)
+    (folder / "small.wgslcap").write_bytes(capture_bytes([scaling(n, n % (count // 5), 200) for n in range(count)]))
+    return folder
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as large:
+        write_small(Path(small), 1500)
+        measure("1,500 small dispatches of 300 shaders", Path(small))
+        measure("again", Path(small))
+        for number in range(22):
+            Path(large, f"{number}.wgslcap").write_bytes(capture_bytes([scaling(number, 3, 4_000_000)]))
+        measure("1 GB, in 22 dispatches", Path(large))

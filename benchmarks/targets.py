@@ -16,6 +16,7 @@ import time
 from functools import cache
 from pathlib import Path
 
+from capture import write_small
 from pipeline import (
     BASELINE,
     DOIT,
@@ -104,7 +105,7 @@ def gate() -> None:
 def simulator() -> None:
     root, verify = project(*SMALL), [*WGSLOCK, "verify-golden"]
     accepted(*SMALL)
-    times = timed(root, [released(verify), [*verify, "--runtime", "simulator"]], 1, remove(root, ".wgslock"))
+    times = timed(root, [released(verify), [*verify, "--runtime", "simulator"]], 3, remove(root, ".wgslock"))
     compared("cold `verify-golden` of 1,000 small shaders, now with `--runtime simulator`", *times, "0.33")
 
 
@@ -134,13 +135,19 @@ def watch() -> None:
     compared("`watch` on `init`'s example: from a save to the first failure", *times, "0.2 s")
 
 
+def _no_ops(root: Path, commands: list[list[str]]) -> list[float]:
+    """Each version rebuilds what the other built, so they take turns in blocks. The first of each block builds."""
+    blocks = [[timed(root, [command], 9)[0] for command in commands] for _ in range(3)]
+    return [statistics.median(column) for column in zip(*blocks, strict=True)]
+
+
 def build() -> None:
     root = project(*LARGE)
     for name, program in (("wgslock", WGSLOCK), ("doit", DOIT)):
         commands = [released([*program, "build"]), [*program, "build"]]
         cold = timed(root, commands, 3, remove(root, "build", ".wgslock"))
         compared(f"cold `{name} build`, 10,000 shaders", *cold, "1.0")
-        no_op = [timed(root, [command], 12)[0] for command in commands]  # the first of each builds
+        no_op = _no_ops(root, commands)
         compared(f"no-op `{name} build`", *no_op, "1.0")
 
 
@@ -175,6 +182,8 @@ def growth() -> None:
     grown("`coverage` of 200 shaders", (project(1, 25), ["coverage"]), (project(10, 25), ["coverage"]))
     small = scale_project("explored", "{name: one, inputs: {x: {shape: [100]}}}")
     grown("`explore` of 100 cases", *((small, ["explore", "--count", count]) for count in ("100", "1000")))
+    captures = (write_small(WORK / f"capture{count}", count) for count in (500, 5000))
+    grown("checking a capture of 500 dispatches", *((root, ["capture", "--from", "."]) for root in captures))
 
 
 ROWS = {each.__name__: each for each in (gate, simulator, watch, build, baseline, slices, growth)}

@@ -36,7 +36,7 @@ def tool_key() -> str:
             with open(f"{folder}/{name}", "rb", buffering=0) as file:  # every no-op reads them all
                 source = file.read()
             sources.append(source.replace(b"\r\n", b"\n") if b"\r" in source else source)
-    return key(versions("jinja2", "pyyaml", "msgspec", "numpy", "ml_dtypes"), *sources)
+    return key(versions("jinja2", "pyyaml", "msgspec", "numpy", "ml_dtypes"), b"\0".join(sources))
 
 
 def cores() -> int:

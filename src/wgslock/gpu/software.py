@@ -1,6 +1,5 @@
 """The pinned software driver: Mesa's lavapipe from conda-forge, in the user's cache."""
 
-import platform
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -35,13 +34,14 @@ def is_installed() -> bool:
 def install(say: Callable[[str], None]) -> None:
     if is_installed():
         return
+    import platform  # imported late, since every no-op loads this module
+    import subprocess
+
     if sys.platform != "linux" or platform.machine() != "x86_64":
         raise MachineFault(
             "no GPU was found, and the software driver is for Linux on x86-64 only. Verify with `--runtime simulator`, "
             "which needs no driver; to write records, install your GPU's driver."
         )
-    import subprocess
-
     say(f"Installing the software driver, Mesa lavapipe {VERSION}, from conda-forge into {prefix()} (80 MB, once).")
     command = [sys.executable, "-P", "-m", "wgslock.gpu.software_installer"]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
