@@ -1,5 +1,6 @@
 """Dawn's validation as a part of the gate."""
 
+import json
 import shutil
 
 import pytest
@@ -112,3 +113,25 @@ def test_a_refused_kernel_is_not_said_to_have_snapshots_taken(tmp_path):
     assert "taken" not in faulty.edit(K, "references/k.py:k", "snapshot").fails("update-golden").text
     assert "3 snapshots taken" in fixed.edit(K, "references/k.py:k", "snapshot").passes("update-golden").text
     assert "taken" not in fixed.passes("update-golden").text
+
+
+def test_a_limit_that_dawn_does_not_check_fails_with_a_run_and_without_one(sandbox):
+    """The second command must not take the first one's validation from the cache."""
+    table = "@group(0) @binding(0) var<uniform> table: array<vec4i, 5000>;"
+    shaders = {
+        name: f"{top} @group(0) @binding(1) var<storage, read_write> y: array<i32>;\n"
+        f"@compute @workgroup_size(1) fn main() {{ y[0] = {value}; }}"
+        for name, top, value in (("small.wgsl", "", "1"), ("large.wgsl", table, "table[0].x"))
+    }
+    kernel = {
+        "inputs": {"table": {"dtype": "int32"}},
+        "outputs": {"y": {"dtype": "int32", "shape": [1]}},
+        "variants": [
+            {"id": "small", "passes": [{"shader": "small.wgsl", "dispatch": {"x": 1}}]},
+            {"id": "large", "passes": [{"shader": "large.wgsl", "dispatch": {"x": 1}}]},
+        ],
+        "cases": [{"name": "one", "inputs": {"table": {"shape": [20_000]}}}],
+    }
+    for waiver in ({}, {"untested": {"large": "too large"}}):
+        ran = sandbox.write(shaders | {"variants/k.json": json.dumps(kernel | waiver)}).fails("update-golden")
+        assert ran.kinds == {"limit"} and "maxUniformBufferBindingSize" in ran.text
