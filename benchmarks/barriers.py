@@ -29,7 +29,7 @@ class SingleBarriers(Mutants):
 
 
 def main() -> None:
-    session = Session(ProjectConfig.find(Path.cwd()), Options(sys.argv[1:], adapter="software"))
+    session = Session(ProjectConfig.find(Path.cwd()), Options(sys.argv[1:]))
     with session.cleanup:
         for plan, cases in selected_cases(session):
             (target,) = session.targets(plan.runtime)

@@ -24,7 +24,7 @@ from wgslock.gpu import software
 from wgslock.gpu.device import COMPUTE, COPY_SRC, STORAGE, UNIFORM, Device, adapters
 from wgslock.model.jobs import CaseJob
 from wgslock.model.plan import Plan, Run
-from wgslock.model.profiles import DEFAULT
+from wgslock.model.profiles import BUILT_IN
 from wgslock.runner.run_work import RunWork
 
 
@@ -32,7 +32,7 @@ from wgslock.runner.run_work import RunWork
 def device() -> Device:
     if pinned := os.environ.get("WGSLOCK_ADAPTER") == "software":
         os.environ.update(software.environment(), NODEVICE_SELECT="1")
-    return Device(next(iter(adapters("wgpu", pinned))), DEFAULT)
+    return Device(next(iter(adapters("wgpu", pinned))), BUILT_IN["subgroups"])
 
 
 @cache
@@ -40,7 +40,7 @@ def pipeline(text: str, kinds: tuple[str, ...]) -> tuple[Any, Any]:
     gpu = device().handle
     entries = [{"binding": at, "visibility": COMPUTE, "buffer": {"type": kind}} for at, kind in enumerate(kinds)]
     layout = gpu.create_bind_group_layout(entries=entries)
-    stage = {"module": gpu.create_shader_module(code=text)}
+    stage = {"module": gpu.create_shader_module(code=text.replace("enable subgroups;", ""))}  # which wgpu rejects
     return gpu.create_compute_pipeline(
         layout=gpu.create_pipeline_layout(bind_group_layouts=[layout]), compute=stage
     ), layout
