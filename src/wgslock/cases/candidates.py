@@ -11,7 +11,7 @@ from wgslock.golden.kernel_check import KernelCheck
 from wgslock.model.jobs import Baseline
 from wgslock.model.observations import Extent
 from wgslock.model.plan import Case, Plan, Run, Step
-from wgslock.model.reach import Reach, unpack_numbers
+from wgslock.model.reach import Reach, set_bits, unpack_numbers
 
 SMALL_MIB, LARGE_MIB = 4, 32
 _ALL_TUNINGS_BYTES = 256 << 10  # a larger case is tried at its default tuning only
@@ -31,7 +31,10 @@ class Candidate(NamedTuple):
 
 
 class Candidates:
-    """A set of them is an int, with a bit for each position in `runs`. The cheapest comes first there."""
+    """`runs` holds them, cheapest first. A set of runs is an int, with a bit for each position in that list.
+
+    `whole` is the set of those that were simulated whole.
+    """
 
     def __init__(self, runs: list[Candidate], line_map: LineMap) -> None:
         distinct = {each.key: each for each in runs}
@@ -58,7 +61,7 @@ class Candidates:
         return found
 
     def among(self, runs: int) -> list[Candidate]:
-        return [self.runs[at] for at in _positions(runs)]
+        return [self.runs[at] for at in set_bits(runs)]
 
     def in_order(self, runs: int, budget: float, *, recompiled: bool) -> Iterator[str]:
         """The keys of those that a mutant is tried on, in turn, before it has spent the budget."""
@@ -76,7 +79,7 @@ class Candidates:
 
         The cheapest comes first, and catches most mutants. Each later one has the most new traits for its cost.
         """
-        remaining, seen = _positions(runs), 0
+        remaining, seen = set_bits(runs), 0
         uncompiled = {shader: _COMPILING_WORK * len(self._line_map.text(shader)) for shader in self._by_reach}
 
         @cache
@@ -124,10 +127,6 @@ def _work_of(candidate: Candidate) -> float:
     return _LEAST_WORK + candidate.baseline.work + _WORK_PER_BYTE * candidate.baseline.setup.case.size
 
 
-def _positions(bits: int) -> list[int]:
-    return [at for at, digit in enumerate(f"{bits:b}"[::-1]) if digit == "1"]
-
-
 def _launch_traits(source: str, step: Step) -> Iterator[object]:
     """The rough size of its dispatch along each axis, and of each word of its uniforms."""
     uniforms = {
@@ -138,8 +137,10 @@ def _launch_traits(source: str, step: Step) -> Iterator[object]:
 
 
 def audited_cases(plan: Plan, cases: list[Case], max_mib: float | None) -> list[Case]:
-    """Those that are small enough. By default, a larger one is kept if no smaller one dispatches a source along one of
-    its axes, as when it is the only one whose dispatch is folded.
+    """The cases of at most `max_mib`, or by default of at most `SMALL_MIB`.
+
+    By default a case of up to `LARGE_MIB` is kept too, if it is the smallest to dispatch a template along some axis.
+    That keeps the case of a folded dispatch.
     """
     if max_mib:
         return [case for case in cases if case.size <= max_mib * 2**20]

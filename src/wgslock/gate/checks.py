@@ -81,7 +81,7 @@ def simulate(
 ) -> None:
     """This comes before the device, since it decides which runs need guards, and which the adapter can execute.
 
-    The tasks `beside` it share its queue.
+    `beside` holds other tasks, which are executed along with the simulations.
     """
     if session.options.why:
         for check in checks:

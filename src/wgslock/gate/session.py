@@ -89,7 +89,10 @@ class Session:
         return 1 if self.options.scheduler else self.pool.size
 
     def expect_work(self, seconds: float) -> None:
-        """Has workers start while this process plans. Not where most results may come from elsewhere."""
+        """Starts at least one worker now, and enough for about this much work, while this process goes on to plan.
+
+        None starts if a cluster, a shared cache or `--since` may supply the results.
+        """
         options = self.options
         if not (options.scheduler or options.cache or options.since):
             self.pool.expect(0 if options.narrowed or options.shard else seconds)

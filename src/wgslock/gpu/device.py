@@ -22,7 +22,7 @@ MAP_READ, COPY_SRC, COPY_DST, UNIFORM, STORAGE, INDIRECT, QUERY_RESOLVE = 0x1, 0
 COMPUTE = 0x4
 _BACKEND = "WGPU_BACKEND_TYPE"
 _FILL_BYTES = 4 << 20
-_KEPT_STAGING_BYTES = 16 << 20
+_KEPT_STAGING_BYTES = 16 << 20  # a larger staging buffer is freed after its case
 _RANKS = {"DiscreteGPU": 0, "IntegratedGPU": 1}
 
 

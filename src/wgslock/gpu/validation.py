@@ -33,8 +33,9 @@ def validate(job: ValidationJob) -> Iterator[Event]:
         device, text = open_device(VALIDATOR, job.profiles[pipeline.profile]), job.shaders[pipeline.shader]
         yield key, None
         try:
-            is_settled = key in job.simulated and _is_accepted(device, pipeline, text)
-            notes = [] if is_settled else _compile(device, pipeline, text)
+            # The simulation checks such a pipeline's limits, so Dawn's acceptance is all that is left to ask.
+            is_valid = key in job.simulated and _is_accepted(device, pipeline, text)
+            notes = [] if is_valid else _compile(device, pipeline, text)
         except Fault as fault:
             yield key, fault.failure
         except WgslError as error:

@@ -148,7 +148,7 @@ class Trial(Struct, frozen=True):
     # How many of them get every check, of those in which it changes a value. On the others, only outputs and writes
     # are judged.
     checks: int
-    keeps_tree: bool  # whether each edit is that of a mutation that does, so that no shader need be compiled again
+    keeps_tree: bool  # whether its edits can be swapped into the compiled shaders; see `Mutation.keeps_tree`
 
 
 class MutantJob(_Job, frozen=True, kw_only=True):

@@ -17,8 +17,12 @@ def pack_numbers(numbers: Iterable[int]) -> bytes:
 
 
 def unpack_numbers(packed: bytes) -> list[int]:
-    digits = f"{int.from_bytes(packed):b}"[::-1]
-    return [number for number, digit in enumerate(digits) if digit == "1"]
+    return set_bits(int.from_bytes(packed))
+
+
+def set_bits(bits: int) -> list[int]:
+    """The positions of the bits that are 1, from the lowest."""
+    return [position for position, digit in enumerate(f"{bits:b}"[::-1]) if digit == "1"]
 
 
 def united(first: Reach, second: Reach) -> Reach:

@@ -21,7 +21,7 @@ from wgslock.runner.tasks import Task
 
 _PIPELINES_PER_JOB = 64
 _SECONDS_PER_PIPELINE = 0.005
-_SECONDS_PER_WORKER = 1.0  # of validation, which repay loading Dawn there
+_SECONDS_PER_WORKER = 1.0  # each worker must load Dawn, so one more is used only for this much validation
 _JOB_KEY = "job"
 
 
@@ -139,7 +139,7 @@ class ValidationWork:
 
 
 def validation_tasks(works: Sequence[ValidationWork], workers: int) -> list[Task]:
-    """They go first, to as few workers as can end them soon."""
+    """These go before all other tasks, and are assigned to at most half of the workers."""
     tasks = [task for work in works for task in work.tasks()]
     count = min(math.ceil(workers / 2), 1 + int(sum(task.cost for task in tasks) / _SECONDS_PER_WORKER))
     return [task._replace(worker=at % count, is_urgent=True) for at, task in enumerate(tasks)]

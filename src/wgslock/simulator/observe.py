@@ -113,8 +113,10 @@ def simulate(job: SimulationJob) -> Iterator[Event]:
             yield key, None
             if data.count > 1 and progress.stacks:
                 progress.stacks = _advance(job, progress, data)
-            if data.count == 1 or not progress.stacks:
-                for each in data.by_slice if data.count > 1 else [data]:
+            if data.count == 1:
+                _advance(job, progress, data)
+            elif not progress.stacks:
+                for each in data.by_slice:
                     if progress.extent is Extent.WHOLE:
                         _advance(job, progress, each)
             if is_last or progress.extent is not Extent.WHOLE:

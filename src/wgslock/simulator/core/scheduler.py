@@ -197,6 +197,6 @@ def execute(machine: Machine, dispatch: Dispatch, workgroups: range | Array, sch
                 ready.extendleft(reversed(team))
     finally:
         for task in live:
-            task.team.clear()
+            task.team.clear()  # the team and its tasks refer to each other
             task.discard()
     return writers

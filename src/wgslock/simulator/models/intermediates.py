@@ -163,7 +163,7 @@ class OppositeRewriting(Rewriting):
 
 
 class _RoundedEitherWay(_Unrounded):
-    """As an inexact intermediate is used, it is moved by half a ULP, which is the most that rounding it could."""
+    """Moves each inexact operand up or down by half a ULP, the largest error of rounding to the nearest."""
 
     sign = 1
 

@@ -22,7 +22,7 @@ class DeviceModel:
     source: ClassVar[str]
     runtimes: ClassVar[tuple[str, ...]] = ("wgpu", "dawn")
     is_rounding: ClassVar[bool] = True  # whether its errors may be small enough for a tolerance to be the answer
-    is_for_tolerances: ClassVar[bool] = False  # whether other models show all that it would in an exact output
+    is_for_tolerances: ClassVar[bool] = False  # whether it is tried only to check or to advise a tolerance
     keeps_precision: ClassVar[bool] = False  # whether it passes on floats in a wider dtype than their type's
 
     @classmethod

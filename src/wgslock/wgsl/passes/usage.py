@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from wgslock.wgsl import tree, types
 
-_USERS = {tree.Load, tree.Assign, tree.Index, tree.Operation, tree.Call, tree.Let}
+# The classes that `usage_of` has a case for. Passing over the others is quicker than matching them.
+_MATCHED = {tree.Load, tree.Assign, tree.Index, tree.Operation, tree.Call, tree.Let}
 
 
 @dataclass
@@ -33,16 +34,15 @@ def usage_of(functions: list[tree.Function]) -> dict[tree.Variable | tree.Let, U
             usage.read, usage.written = usage.read or read, usage.written or written
             usage.indexed_only &= not _holds_outer_array(reference, root)
 
-    for node in (node for function in functions for node in function.nodes if type(node) in _USERS):
+    for node in (node for function in functions for node in function.nodes if type(node) in _MATCHED):
         match node:
+            case tree.Operation(name="arrayLength", arguments=[pointer]):
+                if root := tree.root_of(pointer):
+                    found[root].lengths.append(node)
             case tree.Operation() | tree.Call():
                 for argument in node.arguments:
-                    if type(argument.type) is not types.Pointer:
-                        continue
-                    if not (isinstance(node, tree.Operation) and node.name == "arrayLength"):
+                    if type(argument.type) is types.Pointer:
                         note(argument, read=True, written=argument.type.access != "read")
-                    elif root := tree.root_of(argument):
-                        found[root].lengths.append(node)
             case tree.Load():
                 note(node.reference, read=True, written=False)
             case tree.Assign():
